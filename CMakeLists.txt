@@ -1,0 +1,57 @@
+cmake_minimum_required(VERSION 3.18)
+project(opscope VERSION 0.1.0 LANGUAGES C)
+
+option(OPSCOPE_WERROR "Treat warnings as errors" OFF)
+option(OPSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(OPSCOPE_TESTS "Build the unit tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+# Callbacks have fixed signatures, so unused parameters are usual.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-unused-parameter -Wno-missing-field-initializers)
+if(OPSCOPE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(OPSCOPE_SANITIZE)
+  add_compile_options(-O1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Threads REQUIRED)
+find_library(ISAL_LIBRARY isal REQUIRED)
+find_library(YAJL_LIBRARY yajl REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
+     src/base/*.c src/model/*.c src/formats/*.c src/analysis/*.c src/render/*.c src/api/*.c)
+add_library(libopscope STATIC ${library_sources})
+set_target_properties(libopscope PROPERTIES OUTPUT_NAME opscope)
+target_include_directories(libopscope PUBLIC include PRIVATE src)
+target_link_libraries(libopscope PUBLIC Threads::Threads ${ISAL_LIBRARY} ${YAJL_LIBRARY} m)
+set_source_files_properties(src/api/opscope.c PROPERTIES COMPILE_DEFINITIONS OSC_VERSION="${PROJECT_VERSION}")
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(opscope ${cli_sources})
+target_include_directories(opscope PRIVATE src)
+target_link_libraries(opscope PRIVATE libopscope)
+
+if(OPSCOPE_TESTS)
+  enable_testing()
+  find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${test_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE src)
+    target_link_libraries(${name} PRIVATE libopscope ${CMOCKA_LIBRARY})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/tests/fixtures)
+  endforeach()
+endif()

@@ -1,0 +1,116 @@
+/* opscope: where a model's time and memory go.
+ *
+ *   osc_open() -> osc_run() -> osc_write()
+ *
+ * Every call that can fail returns an osc_status and, unless that is OSC_OK, fills `error`. The library never prints
+ * or exits and keeps no global state. An open source is immutable, so threads may run reports on it at once. */
+#ifndef OPSCOPE_H
+#define OPSCOPE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum {
+  OSC_OK,
+  OSC_USAGE,       /* the request is wrong */
+  OSC_IO,          /* a file could not be found, read or written */
+  OSC_CORRUPT,     /* the format is known, and the content is damaged */
+  OSC_UNSUPPORTED, /* the format is unknown, or the input is past a limit */
+  OSC_NO_MEMORY
+} osc_status;
+
+typedef struct {
+  osc_status code;
+  char text[1024]; /* names the file, the place, the cause and the remedy; safe to print on a terminal */
+} osc_error;
+
+typedef struct osc_options osc_options;
+typedef struct osc_source osc_source;
+typedef struct osc_report osc_report;
+
+const char *osc_version(void);
+
+/* ---- What the library offers. The strings are static. ---- */
+
+typedef struct {
+  const char *name;
+  const char *value; /* a placeholder such as "A:B", or NULL for a switch */
+  const char *help;
+} osc_option_info;
+
+typedef struct {
+  const char *name;
+  const char *help;
+  const osc_option_info *const *options; /* its own options, ending with NULL */
+} osc_command_info;
+
+/* Each returns NULL past the last. */
+const osc_command_info *osc_command_at(size_t index);
+const osc_option_info *osc_common_option_at(size_t index);
+
+/* ---- Options: names and values as on the command line, without the dashes. NULL stands for none. ---- */
+
+/* Returns NULL when out of memory. */
+osc_options *osc_options_new(void);
+void osc_options_free(osc_options *options);
+
+/* Checks and copies `value`, which is NULL for a switch. */
+osc_status osc_options_set(osc_options *options, const char *name, const char *value, osc_error *error);
+
+/* Fails if `command` is unknown or does not take one of the options. */
+osc_status osc_options_check(const osc_options *options, const char *command, osc_error *error);
+
+/* osc_open() calls `progress` on the calling thread, with the share of the current stage that is done. */
+void osc_options_on_progress(osc_options *options, void (*progress)(void *user, const char *stage, double share),
+                             void *user);
+
+/* ---- Reading ---- */
+
+/* Each path is a file, or a folder that is searched at any depth. Close the source after freeing its reports. */
+osc_status osc_open(const char *const *paths, size_t path_count, const osc_options *options, osc_source **source,
+                    osc_error *error);
+void osc_close(osc_source *source);
+
+/* The files that were read. Returns NULL past the last. */
+const char *osc_source_file_at(const osc_source *source, size_t index);
+
+/* ---- Reports ---- */
+
+/* A NULL `command` runs the natural report for the source. */
+osc_status osc_run(const osc_source *source, const char *command, const osc_options *options, osc_report **report,
+                   osc_error *error);
+void osc_report_free(osc_report *report);
+
+/* True if the report shows a problem, such as damaged or partial input. */
+bool osc_report_shows_problem(const osc_report *report);
+
+/* True if the report is a file in another tool's format, which osc_write() writes whatever the style. */
+bool osc_report_is_document(const osc_report *report);
+
+/* Returns NULL past the last. The text lives as long as the report, and is safe to print on a terminal. */
+const char *osc_report_warning_at(const osc_report *report, size_t index);
+
+typedef struct {
+  enum {
+    OSC_AS_TEXT,
+    OSC_AS_JSON,
+    OSC_AS_CSV
+  } form;
+  int width;        /* columns that text may use; 0 for the default */
+  bool colour;      /* text only */
+  bool interactive; /* text only: someone is watching, so an endless table shows just its first rows */
+} osc_style;
+
+/* Streamed tables are consumed, so write a report once. */
+osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

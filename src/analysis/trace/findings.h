@@ -1,0 +1,41 @@
+/* Advice. Each function adds the findings that its evidence supports; docs/findings.md gives the thresholds.
+ *
+ * A saving comes out of the breakdown, which counts only time that nothing else hides, so it cannot exceed what the
+ * step would really lose. */
+#ifndef OSC_ANALYSIS_TRACE_FINDINGS_H
+#define OSC_ANALYSIS_TRACE_FINDINGS_H
+
+#include "analysis/trace/critical_path.h"
+#include "analysis/trace/devices.h"
+#include "analysis/trace/memory_usage.h"
+#include "analysis/trace/op_totals.h"
+#include "analysis/trace/pipeline.h"
+
+void osc_advise_on_capture(const osc_analysis *a, osc_report *report);
+void osc_advise_on_input(const osc_analysis *a, const osc_pace *pace, const osc_pipeline *pipeline, osc_report *report);
+void osc_advise_on_host(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals, osc_report *report);
+void osc_advise_on_serial_graph(const osc_analysis *a, const osc_critical_path *path, osc_report *report);
+void osc_advise_on_devices(const osc_analysis *a, const osc_pace *pace, const osc_device_uses *uses,
+                           osc_report *report);
+void osc_advise_on_kernels(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
+                           osc_report *report);
+void osc_advise_on_memory(const osc_analysis *a, const osc_allocators *allocators, const osc_steps *steps,
+                          osc_report *report);
+
+/* A fault in the capture comes first, as it casts doubt on the rest. Then the largest saving. */
+void osc_rank_findings(osc_report *report);
+
+/* ---- For the advisers ---- */
+
+/* A part's share of what recurs. */
+static inline double osc_recurring_share(const osc_pace *pace, osc_part part) {
+  return osc_share(pace->recurring[part], pace->recurring_time);
+}
+
+/* "1.20 ms of 4.00 ms (30.0%)". */
+const char *osc_show_portion(const osc_analysis *a, const osc_pace *pace, double time);
+
+/* Drops the saving where there is no step to save it in. */
+void osc_add_finding(osc_report *report, const osc_pace *pace, osc_finding finding);
+
+#endif

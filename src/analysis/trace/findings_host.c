@@ -1,0 +1,148 @@
+/* Findings about how the program drives the framework. */
+#include "analysis/trace/findings.h"
+
+#define PYTHON_FROM 0.2
+#define COMPILATION_FROM 0.1
+#define EAGER_OPS_FROM 0.25
+#define EAGER_OVERHEAD_FROM 0.1
+#define SERIAL_SPEEDUP_FROM 1.3
+
+/* Compiling once is warm-up. It is retracing if it goes on in later steps. */
+static void advise_on_retracing(const osc_analysis *a, const osc_pace *pace, osc_report *report) {
+  int64_t steps = 0;
+  OSC_EACH (step, &pace->steps)
+    steps += osc_step_counts(a->query, step) && !step->warm_up &&
+             step->parts[OSC_PART_COMPILATION] >= COMPILATION_FROM * (double)osc_step_time(step);
+  if (steps < 2 || osc_recurring_share(pace, OSC_PART_COMPILATION) < COMPILATION_FROM)
+    return;
+  osc_str function = osc_cstr("A function");
+  OSC_EACH (label, &a->trace->labels)
+    if (label->kind == OSC_CALL && label->activity == OSC_TRACING)
+      function = label->name;
+  double time = pace->recurring[OSC_PART_COMPILATION];
+  osc_add_finding(
+      report, pace,
+      (osc_finding){
+          .id = "retracing",
+          .text = osc_printf(a->arena, "%.*s is traced and compiled again and again.", OSC_FMT(function)),
+          .evidence = osc_printf(a->arena, "That happens in %lld of %lld steps, and takes %s.", (long long)steps,
+                                 (long long)pace->summary.steps, osc_show_portion(a, pace, time)),
+          .remedy = osc_for_framework(a->trace,
+                                      "Create the tf.function once, and pass it tensors rather than Python values: "
+                                      "f(tf.constant(x)). If shapes vary, use @tf.function(reduce_retracing=True).",
+                                      "Call jax.jit once, outside the loop, and pad inputs to fixed shapes.",
+                                      "Keep shapes fixed, or use torch.compile(model, dynamic=True)."),
+          .saving = time});
+}
+
+/* Returns true if eager mode explains the Python time. */
+static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
+                            osc_report *report) {
+  double eager = 0;
+  double all = 0;
+  int64_t eager_runs = 0;
+  for (size_t i = 0; i < a->trace->labels.count; i++) {
+    const osc_label *label = &a->trace->labels.items[i];
+    const osc_label_total *total = &totals->by_label[i];
+    if (label->activity != OSC_HOST_COMPUTE && label->activity != OSC_DEVICE_COMPUTE)
+      continue;
+    all += (double)total->self;
+    eager += label->flags & OSC_EAGER ? (double)total->self : 0;
+    eager_runs += label->flags & OSC_EAGER ? total->count : 0;
+  }
+  double overhead =
+      pace->recurring[OSC_PART_PYTHON] + pace->recurring[OSC_PART_OTHER] + pace->recurring[OSC_PART_LAUNCH];
+  if (a->trace->framework != OSC_TENSORFLOW || osc_share(eager, all) < EAGER_OPS_FROM ||
+      overhead < EAGER_OVERHEAD_FROM * pace->recurring_time)
+    return false;
+  osc_add_finding(report, pace,
+                  (osc_finding){.id = "eager",
+                                .text = "The step runs eagerly, so Python dispatches every op by itself.",
+                                .evidence = osc_printf(
+                                    a->arena, "%s of op time is in %s eager op runs. Python and dispatch take %s.",
+                                    osc_show_share(osc_share(eager, all)).text, osc_show_count(eager_runs).text,
+                                    osc_show_portion(a, pace, overhead)),
+                                .remedy = "Put @tf.function on the step, and drop any run_eagerly=True.",
+                                .saving = overhead});
+  return true;
+}
+
+static void advise_on_python(const osc_analysis *a, const osc_pace *pace, osc_report *report) {
+  if (pace->steps.count == 0 || osc_recurring_share(pace, OSC_PART_PYTHON) < PYTHON_FROM ||
+      pace->recurring[OSC_PART_PYTHON] >= pace->recurring_time)
+    return;
+  double time = pace->recurring[OSC_PART_PYTHON];
+  bool between = pace->gap_parts[OSC_PART_PYTHON] > time / 2;
+  osc_add_finding(
+      report, pace,
+      (osc_finding){
+          .id = "python_overhead",
+          .text = osc_printf(a->arena, "The framework sits idle while Python runs %s.",
+                             between ? "between steps" : "between its calls"),
+          .evidence = osc_printf(a->arena, "No op, kernel or input wait covers %s.", osc_show_portion(a, pace, time)),
+          .remedy = osc_for_framework(
+              a->trace,
+              "Move logging and callbacks out of the loop, load data with tf.data, and run several steps a call: "
+              "model.compile(steps_per_execution=32).",
+              "Move logging and loading out of the loop, or run several steps a call with jax.lax.scan.",
+              "Move logging and loading out of the loop, and use model = torch.compile(model)."),
+          .saving = time});
+}
+
+/* tfprof's advisor looks for this too, but takes FusedBatchNormV3 for the unfused form. */
+static void advise_on_batch_norm(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
+                                 osc_report *report) {
+  bool on_device = totals->self[1] > 0;
+  double share = 0;
+  OSC_EACH (op, &totals->ops) {
+    bool in_batch_norm =
+        osc_str_has_any_nocase(op->name, OSC_LIST("batch_norm", "BatchNorm/", "BatchNormalization", "_bn", "/bn"));
+    bool is_piece = osc_str_has_any(op->name, OSC_LIST("/batchnorm/", "/moments/")) && !osc_str_has(op->type, "Fused");
+    share += op->on_device == on_device && in_batch_norm && is_piece ? op->share : 0;
+  }
+  OSC_EACH (label, &a->trace->labels)
+    if (label->flags & OSC_XLA)
+      return;
+  double time = share * pace->recurring[on_device ? OSC_PART_DEVICE_COMPUTE : OSC_PART_HOST_COMPUTE];
+  if (time < 0.1 * pace->recurring_time)
+    return;
+  osc_add_finding(
+      report, pace,
+      (osc_finding){
+          .id = "unfused_batch_norm",
+          .text = "Batch normalisation runs as many small ops instead of one fused op.",
+          .evidence = osc_printf(a->arena, "Those ops take about %s.", osc_show_portion(a, pace, time)),
+          .remedy =
+              on_device
+                  ? "Let XLA fuse them with model.compile(jit_compile=True), or in Keras 2 use "
+                    "BatchNormalization(fused=True)."
+                  : "Use the fused op: tf.compat.v1.nn.fused_batch_norm, or in Keras 2 BatchNormalization(fused=True).",
+          .saving = time / 2});
+}
+
+void osc_advise_on_host(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals, osc_report *report) {
+  advise_on_retracing(a, pace, report);
+  if (!advise_on_eager(a, pace, totals, report))
+    advise_on_python(a, pace, report);
+  advise_on_batch_norm(a, pace, totals, report);
+}
+
+/* Ops that already overlap are probably short of cores, and TensorFlow gives a GPU one compute stream whatever one
+ * asks. */
+void osc_advise_on_serial_graph(const osc_analysis *a, const osc_critical_path *path, osc_report *report) {
+  double saving = path->busy - path->length;
+  bool worthwhile =
+      path->busy >= SERIAL_SPEEDUP_FROM * path->length && saving >= 0.2 * (double)(path->span.end - path->span.start);
+  if (path->graph.basis == OSC_FROM_ORDER || path->on_device || !(path->parallelism < 1.02) || !worthwhile)
+    return;
+  osc_add_finding(
+      report, NULL,
+      (osc_finding){.id = "serial_graph",
+                    .text = "Independent branches of the graph run one after the other, on one thread.",
+                    .evidence =
+                        osc_printf(a->arena, "The ops take %s and never overlap, but their longest chain is %s.",
+                                   osc_show_time(path->busy).text, osc_show_time(path->length).text),
+                    .remedy = "Allow more threads: tf.config.threading.set_inter_op_parallelism_threads(0), or "
+                              "tf.ConfigProto(inter_op_parallelism_threads=0) in TensorFlow 1.",
+                    .saving = path->step ? saving : NAN});
+}

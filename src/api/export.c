@@ -1,0 +1,25 @@
+/* `export`: joins an analysis's plan to the writer of its format. */
+#include "api/commands.h"
+#include "formats/writers.h"
+
+static bool write_chrome_trace(osc_report *report, FILE *out) {
+  return osc_write_chrome_trace(&report->arena, report->document, out);
+}
+
+static bool write_pprof(osc_report *report, FILE *out) {
+  return osc_write_pprof(&report->arena, report->document, out);
+}
+
+osc_status osc_report_export(const osc_analysis *a, osc_report *report, osc_error *error) {
+  void *plan = osc_alloc(a->arena, 1, OSC_MAX(sizeof(osc_stack_export), sizeof(osc_trace_export)));
+  if (!plan)
+    return osc_no_memory(error);
+  report->document = plan;
+  report->write_document = a->query->as_pprof ? write_pprof : write_chrome_trace;
+  if (a->query->as_pprof)
+    return osc_plan_stack_export(a, plan, error);
+  if (a->trace->aggregates.count)
+    osc_warn(report, "%zu totals with no start time cannot go on a timeline, and are left out",
+             a->trace->aggregates.count);
+  return osc_plan_trace_export(a, plan, error);
+}

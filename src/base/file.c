@@ -1,0 +1,161 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <isa-l/igzip_lib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+  PIECE_SIZE = 1 << 20
+};
+
+typedef struct osc_inflater {
+  struct inflate_state state;
+  uint8_t output[];
+} osc_inflater;
+
+static bool starts_as_gzip(osc_str bytes) {
+  return osc_str_starts(bytes, "\x1f\x8b\x08");
+}
+
+static osc_status read_all(osc_arena *arena, int descriptor, osc_file *file, osc_error *error) {
+  osc_bytes bytes = {0};
+  for (;;) {
+    if (bytes.count > OSC_MAX_INFLATED)
+      return osc_fail(error, OSC_UNSUPPORTED, "over 16 GiB came through a pipe; save it to a file first");
+    if (!OSC_RESERVE(arena, &bytes, bytes.count + PIECE_SIZE))
+      return osc_no_memory(error);
+    ssize_t got = read(descriptor, bytes.items + bytes.count, PIECE_SIZE);
+    if (got == 0)
+      break;
+    if (got < 0 && errno != EINTR)
+      return osc_fail(error, OSC_IO, "%s", strerror(errno));
+    bytes.count += got > 0 ? (size_t)got : 0;
+  }
+  file->stored = osc_bytes_str(&bytes);
+  return OSC_OK;
+}
+
+static osc_status map_or_read(osc_arena *arena, int descriptor, osc_file *file, osc_error *error) {
+  struct stat status;
+  if (fstat(descriptor, &status) != 0)
+    return osc_fail(error, OSC_IO, "%s", strerror(errno));
+  if (!S_ISREG(status.st_mode))
+    return read_all(arena, descriptor, file, error);
+  if (status.st_size == 0)
+    return OSC_OK;
+  void *mapping = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (mapping == MAP_FAILED)
+    return osc_fail(error, OSC_IO, "cannot map it: %s", strerror(errno));
+  file->stored = (osc_str){mapping, (size_t)status.st_size};
+  file->mapped = true;
+  return OSC_OK;
+}
+
+osc_status osc_file_open(osc_arena *arena, const char *path, osc_file *file, osc_error *error) {
+  *file = (osc_file){.path = path, .stored = osc_cstr("")};
+  int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0)
+    return osc_fail(error, OSC_IO, "%s", strerror(errno));
+  osc_status status = map_or_read(arena, descriptor, file, error);
+  close(descriptor);
+  file->gzip = starts_as_gzip(file->stored);
+  return status;
+}
+
+void osc_file_close(osc_file *file) {
+  if (file->mapped)
+    munmap((void *)file->stored.data, file->stored.size);
+  file->mapped = false;
+}
+
+void osc_file_forget(const osc_file *file, osc_str range) {
+  uintptr_t offset = (uintptr_t)range.data - (uintptr_t)file->stored.data;
+  if (!file->mapped || offset >= file->stored.size)
+    return;
+  size_t into_page = offset % (size_t)sysconf(_SC_PAGESIZE);
+  madvise((void *)(range.data - into_page), range.size + into_page, MADV_DONTNEED);
+}
+
+static void begin_member(osc_inflater *inflater) {
+  isal_inflate_init(&inflater->state);
+  inflater->state.crc_flag = ISAL_GZIP;
+}
+
+bool osc_stream_open(osc_arena *arena, osc_file *file, size_t piece_size, osc_stream *stream) {
+  *stream = (osc_stream){.file = file, .piece_size = piece_size};
+  if (!file->gzip)
+    return true;
+  stream->inflater = osc_resize(arena, NULL, 1, sizeof(osc_inflater) + piece_size);
+  if (stream->inflater)
+    begin_member(stream->inflater);
+  return stream->inflater != NULL;
+}
+
+/* Returns how many bytes came out: 0 only at the end or at damage. */
+static size_t inflate_piece(osc_stream *stream) {
+  struct inflate_state *state = &stream->inflater->state;
+  size_t produced = 0;
+  while (produced < stream->piece_size && !stream->file->gzip_damaged) {
+    osc_str input = osc_str_head(osc_str_from(stream->file->stored, stream->consumed), PIECE_SIZE);
+    if (state->block_state == ISAL_BLOCK_FINISH) {
+      if (!starts_as_gzip(input))
+        break;
+      begin_member(stream->inflater);
+    }
+    state->next_in = (uint8_t *)input.data;
+    state->avail_in = (uint32_t)input.size;
+    state->next_out = stream->inflater->output + produced;
+    state->avail_out = (uint32_t)(stream->piece_size - produced);
+    int outcome = isal_inflate(state);
+    size_t used = input.size - state->avail_in;
+    size_t made = stream->piece_size - produced - state->avail_out;
+    stream->consumed += used;
+    produced += made;
+    bool stuck = used == 0 && made == 0 && state->block_state != ISAL_BLOCK_FINISH;
+    stream->file->gzip_damaged = outcome != ISAL_DECOMP_OK || stuck;
+  }
+  return produced;
+}
+
+bool osc_stream_next(osc_stream *stream) {
+  osc_str rest = osc_str_from(stream->file->stored, stream->consumed);
+  if (stream->inflater) {
+    stream->piece = (osc_str){(const char *)stream->inflater->output, inflate_piece(stream)};
+    osc_file_forget(stream->file, osc_str_head(rest, stream->consumed - (stream->file->stored.size - rest.size)));
+  } else {
+    osc_file_forget(stream->file, stream->piece);
+    stream->piece = osc_str_head(rest, stream->piece_size);
+    stream->consumed += stream->piece.size;
+  }
+  return stream->piece.size > 0;
+}
+
+osc_str osc_file_head(osc_arena *arena, const osc_file *file, size_t size) {
+  osc_file copy = *file;
+  osc_stream stream;
+  return osc_stream_open(arena, &copy, size, &stream) && osc_stream_next(&stream) ? stream.piece : osc_cstr("");
+}
+
+osc_status osc_file_content(osc_arena *arena, osc_file *file, const osc_progress *progress, osc_str *content,
+                            osc_error *error) {
+  *content = file->stored;
+  if (!file->gzip)
+    return OSC_OK;
+  osc_stream stream;
+  if (!osc_stream_open(arena, file, PIECE_SIZE, &stream))
+    return osc_no_memory(error);
+  osc_bytes bytes = {0};
+  while (osc_stream_next(&stream)) {
+    if (bytes.count > OSC_MAX_INFLATED)
+      return osc_fail(error, OSC_UNSUPPORTED, "it expands to over 16 GiB; run gunzip on it first");
+    if (!osc_append(arena, &bytes, stream.piece))
+      return osc_no_memory(error);
+    osc_tell_progress(progress, "decompressing", stream.consumed, file->stored.size);
+  }
+  osc_free(arena, stream.inflater);
+  *content = osc_bytes_str(&bytes);
+  return OSC_OK;
+}

@@ -1,0 +1,47 @@
+/* Input files: mapped where possible, with gzip made transparent. */
+#ifndef OSC_BASE_FILE_H
+#define OSC_BASE_FILE_H
+
+#include "base/arena.h"
+#include "base/parallel.h"
+
+/* How much a gzip file may expand to, when a reader needs all of it in memory. */
+#define OSC_MAX_INFLATED ((size_t)16 << 30)
+
+typedef struct {
+  const char *path;
+  osc_str stored; /* the bytes as they are on disk */
+  bool mapped;
+  bool gzip;
+  bool gzip_damaged; /* set once reading has met a cut or a fault in the compressed data */
+} osc_file;
+
+/* A pipe is read into `arena`. `path` is borrowed. */
+osc_status osc_file_open(osc_arena *arena, const char *path, osc_file *file, osc_error *error);
+void osc_file_close(osc_file *file);
+
+/* Lets the system reclaim the pages under `range`, which stays readable. */
+void osc_file_forget(const osc_file *file, osc_str range);
+
+/* The first `size` bytes of the content, or fewer. */
+osc_str osc_file_head(osc_arena *arena, const osc_file *file, size_t size);
+
+/* The whole content; for damaged gzip, the part before the damage. */
+osc_status osc_file_content(osc_arena *arena, osc_file *file, const osc_progress *progress, osc_str *content,
+                            osc_error *error);
+
+/* The content piece by piece, in constant memory. */
+typedef struct {
+  osc_file *file;
+  struct osc_inflater *inflater;
+  size_t piece_size;
+  size_t consumed; /* stored bytes */
+  osc_str piece;
+} osc_stream;
+
+bool osc_stream_open(osc_arena *arena, osc_file *file, size_t piece_size, osc_stream *stream);
+
+/* Replaces `piece`; false at the end. */
+bool osc_stream_next(osc_stream *stream);
+
+#endif

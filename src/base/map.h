@@ -1,0 +1,35 @@
+/* Hash tables that give dense indexes. Zero is an empty table, and OSC_NONE means absent or out of memory. */
+#ifndef OSC_BASE_MAP_H
+#define OSC_BASE_MAP_H
+
+#include "base/arena.h"
+
+/* From any 64-bit key to an index. */
+typedef struct {
+  struct osc_slot *slots;
+  size_t count;
+  size_t capacity;
+} osc_map;
+
+size_t osc_map_get(const osc_map *map, uint64_t key);
+bool osc_map_put(osc_arena *arena, osc_map *map, uint64_t key, size_t index);
+
+/* Numbers distinct strings from 0, in order of arrival, and keeps a copy of each. */
+typedef struct {
+  osc_map by_hash;
+  OSC_VEC(osc_str) strings;
+  osc_bytes joined;
+} osc_names;
+
+size_t osc_names_find(const osc_names *names, osc_str name);
+size_t osc_names_add(osc_arena *arena, osc_names *names, osc_str name);
+
+/* The same for a key of several parts. */
+size_t osc_names_add_parts(osc_arena *arena, osc_names *names, const osc_str *parts, size_t part_count);
+#define OSC_GROUP(arena, names, ...) \
+  osc_names_add_parts(arena, names, (osc_str[]){__VA_ARGS__}, OSC_COUNT(((osc_str[]){__VA_ARGS__})))
+
+/* A variable's bytes as a part of a key. It must have no padding. */
+#define OSC_BYTES_OF(variable) ((osc_str){(const char *)&(variable), sizeof(variable)})
+
+#endif

@@ -1,0 +1,49 @@
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "base/str.h"
+
+typedef struct {
+  osc_task *task;
+  void *context;
+  size_t count;
+  atomic_size_t next_task;
+  atomic_uint next_worker;
+} task_queue;
+
+unsigned osc_default_jobs(void) {
+  long cores = sysconf(_SC_NPROCESSORS_ONLN);
+#ifdef CPU_COUNT
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cores = CPU_COUNT(&allowed);
+#endif
+  return (unsigned)OSC_MAX(1, OSC_MIN(cores, OSC_MAX_JOBS));
+}
+
+static void drain(task_queue *queue, unsigned worker) {
+  for (size_t task = queue->next_task++; task < queue->count; task = queue->next_task++)
+    queue->task(queue->context, task, worker);
+}
+
+static void *run_worker(void *argument) {
+  task_queue *queue = argument;
+  drain(queue, ++queue->next_worker);
+  return NULL;
+}
+
+void osc_parallel_for(unsigned jobs, size_t count, osc_task *task, void *context) {
+  task_queue queue = {.task = task, .context = context, .count = count};
+  pthread_t threads[OSC_MAX_JOBS];
+  size_t started = 0;
+  /* If a thread cannot start, the others take its share. */
+  while (started + 1 < OSC_MIN(jobs, count) && pthread_create(&threads[started], NULL, run_worker, &queue) == 0)
+    started++;
+  drain(&queue, 0);
+  for (size_t i = 0; i < started; i++)
+    pthread_join(threads[i], NULL);
+}

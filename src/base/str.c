@@ -1,0 +1,224 @@
+#include "base/str.h"
+
+#include <math.h>
+
+bool osc_str_ends(osc_str text, const char *suffix) {
+  size_t size = strlen(suffix);
+  return text.size >= size && osc_str_is(osc_str_from(text, text.size - size), suffix);
+}
+
+int osc_str_compare(osc_str a, osc_str b) {
+  size_t common = OSC_MIN(a.size, b.size);
+  int order = common ? memcmp(a.data, b.data, common) : 0;
+  return order ? order : OSC_ORDER(a.size, b.size);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15U;
+  return hash ^ (hash >> 29);
+}
+
+uint64_t osc_str_hash(osc_str text) {
+  uint64_t hash = text.size;
+  uint64_t word = 0;
+  if (text.size < sizeof word) {
+    for (size_t i = 0; i < text.size; i++)
+      word = word << 8 | (uint8_t)text.data[i];
+    return mix(hash << 56, word);
+  }
+  for (size_t i = 0; i + sizeof word < text.size; i += sizeof word) {
+    memcpy(&word, text.data + i, sizeof word);
+    hash = mix(hash, word);
+  }
+  memcpy(&word, text.data + text.size - sizeof word, sizeof word);
+  return mix(hash, word);
+}
+
+size_t osc_str_find(osc_str text, const char *needle) {
+  const char *found = text.size ? memmem(text.data, text.size, needle, strlen(needle)) : NULL;
+  return found ? (size_t)(found - text.data) : OSC_NONE;
+}
+
+size_t osc_str_find_last(osc_str text, const char *needle) {
+  for (size_t at = text.size; at-- > 0;)
+    if (text.data[at] == needle[0] && osc_str_starts(osc_str_from(text, at), needle))
+      return at;
+  return OSC_NONE;
+}
+
+static int lower(char c) {
+  return osc_is_upper(c) ? c - 'A' + 'a' : c;
+}
+
+size_t osc_str_find_nocase(osc_str text, osc_str needle) {
+  for (size_t at = 0; at + needle.size <= text.size; at++) {
+    size_t matched = 0;
+    while (matched < needle.size && lower(text.data[at + matched]) == lower(needle.data[matched]))
+      matched++;
+    if (matched == needle.size)
+      return at;
+  }
+  return OSC_NONE;
+}
+
+bool osc_str_has(osc_str text, const char *needle) {
+  return osc_str_find(text, needle) != OSC_NONE;
+}
+
+static bool has_nocase(osc_str text, const char *needle) {
+  return osc_str_find_nocase(text, osc_cstr(needle)) != OSC_NONE;
+}
+
+static bool any(osc_str text, const char *const *list, bool (*test)(osc_str, const char *)) {
+  for (; *list; list++)
+    if (test(text, *list))
+      return true;
+  return false;
+}
+
+bool osc_str_is_any(osc_str text, const char *const *list) {
+  return any(text, list, osc_str_is);
+}
+
+bool osc_str_starts_any(osc_str text, const char *const *list) {
+  return any(text, list, osc_str_starts);
+}
+
+bool osc_str_has_any(osc_str text, const char *const *list) {
+  return any(text, list, osc_str_has);
+}
+
+bool osc_str_has_any_nocase(osc_str text, const char *const *list) {
+  return any(text, list, has_nocase);
+}
+
+osc_str osc_str_before(osc_str text, const char *separator) {
+  return osc_str_head(text, osc_str_find(text, separator));
+}
+
+osc_str osc_str_after_last(osc_str text, const char *separator) {
+  size_t at = osc_str_find_last(text, separator);
+  return at == OSC_NONE ? text : osc_str_from(text, at + strlen(separator));
+}
+
+osc_str osc_str_split(osc_str *rest, const char *separator) {
+  size_t at = osc_str_find(*rest, separator);
+  osc_str piece = osc_str_head(*rest, at);
+  *rest = at == OSC_NONE ? OSC_NO_STR : osc_str_from(*rest, at + strlen(separator));
+  return piece;
+}
+
+osc_str osc_str_without_number(osc_str text) {
+  size_t size = text.size;
+  while (size > 0 && osc_is_digit(text.data[size - 1]))
+    size--;
+  bool numbered = size > 1 && size < text.size && (text.data[size - 1] == '_' || text.data[size - 1] == '.');
+  return numbered ? osc_str_head(text, size - 1) : text;
+}
+
+static size_t leading_digits(osc_str text) {
+  size_t count = 0;
+  while (count < text.size && osc_is_digit(text.data[count]))
+    count++;
+  return count;
+}
+
+int osc_str_compare_natural(osc_str a, osc_str b) {
+  while (a.size && b.size) {
+    size_t a_digits = leading_digits(a);
+    size_t b_digits = leading_digits(b);
+    if (a_digits && b_digits && a_digits != b_digits)
+      return OSC_ORDER(a_digits, b_digits);
+    size_t step = a_digits && b_digits ? a_digits : 1;
+    int order = memcmp(a.data, b.data, step);
+    if (order)
+      return order;
+    a = osc_str_from(a, step);
+    b = osc_str_from(b, step);
+  }
+  return OSC_ORDER(a.size, b.size);
+}
+
+static bool take_minus(osc_str *text) {
+  bool negative = text->size && text->data[0] == '-';
+  if (negative || (text->size && text->data[0] == '+'))
+    *text = osc_str_from(*text, 1);
+  return negative;
+}
+
+bool osc_str_to_int(osc_str text, int64_t *value) {
+  bool negative = take_minus(&text);
+  uint64_t magnitude = 0;
+  for (size_t i = 0; i < text.size; i++) {
+    if (!osc_is_digit(text.data[i]) || __builtin_mul_overflow(magnitude, 10U, &magnitude) ||
+        __builtin_add_overflow(magnitude, (unsigned)(text.data[i] - '0'), &magnitude))
+      return false;
+  }
+  if (text.size == 0 || (negative && magnitude > (uint64_t)INT64_MAX + 1))
+    return false;
+  *value = (int64_t)(negative ? 0 - magnitude : magnitude);
+  return true;
+}
+
+/* strtod() needs a terminator, and follows the host program's locale on worker threads. */
+bool osc_str_to_real(osc_str text, double *value) {
+  bool negative = take_minus(&text);
+  double digits = 0;
+  double decimals = 0;
+  bool past_point = false;
+  size_t at = 0;
+  for (; at < text.size && text.data[at] != 'e' && text.data[at] != 'E'; at++) {
+    if (text.data[at] == '.' && !past_point) {
+      past_point = true;
+      continue;
+    }
+    if (!osc_is_digit(text.data[at]))
+      return false;
+    digits = digits * 10 + (text.data[at] - '0');
+    decimals += past_point;
+  }
+  int64_t exponent = 0;
+  if (at == (size_t)past_point || (at < text.size && !osc_str_to_int(osc_str_from(text, at + 1), &exponent)))
+    return false;
+  double power = (double)exponent - decimals;
+  double magnitude = power < 0 ? digits / pow(10, -power) : digits * pow(10, power);
+  *value = negative ? -magnitude : magnitude;
+  return true;
+}
+
+size_t osc_utf8_decode(osc_str text, uint32_t *code_point) {
+  static const uint32_t least_for_length[] = {0, 0, 0x80, 0x800, 0x10000};
+  uint8_t lead = (uint8_t)text.data[0];
+  *code_point = lead;
+  if (lead < 0x80)
+    return 1;
+  size_t length = 2 + (size_t)(lead >= 0xe0) + (size_t)(lead >= 0xf0);
+  if (lead < 0xc0 || lead > 0xf4 || length > text.size)
+    return 0;
+  uint32_t value = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; i++) {
+    if (((uint8_t)text.data[i] & 0xc0) != 0x80)
+      return 0;
+    value = value << 6 | ((uint8_t)text.data[i] & 0x3f);
+  }
+  bool surrogate = value >= 0xd800 && value <= 0xdfff;
+  if (value < least_for_length[length] || value > 0x10ffff || surrogate)
+    return 0;
+  *code_point = value;
+  return length;
+}
+
+bool osc_is_control(uint32_t code_point) {
+  bool reorders = (code_point >= 0x202a && code_point <= 0x202e) || (code_point >= 0x2066 && code_point <= 0x2069);
+  return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) || reorders;
+}
+
+void osc_make_printable(char *text) {
+  for (size_t at = 0, size = strlen(text); at < size;) {
+    uint32_t code_point;
+    size_t length = osc_utf8_decode((osc_str){text + at, size - at}, &code_point);
+    if (length == 0 || osc_is_control(code_point))
+      memset(text + at, '?', OSC_MAX(length, 1));
+    at += OSC_MAX(length, 1);
+  }
+}

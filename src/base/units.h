@@ -1,0 +1,38 @@
+/* Figures as people read them. Each result is a small value, so it can go straight into a format call as `.text`. */
+#ifndef OSC_BASE_UNITS_H
+#define OSC_BASE_UNITS_H
+
+#include <stdint.h>
+
+/* Times are picoseconds throughout. */
+#define OSC_NS INT64_C(1000)
+#define OSC_US (1000 * OSC_NS)
+#define OSC_MS (1000 * OSC_US)
+#define OSC_SECOND (1000 * OSC_MS)
+#define OSC_HOUR (3600 * OSC_SECOND)
+
+typedef struct {
+  char text[48];
+} osc_figure;
+
+osc_figure osc_show_time(double picoseconds);
+osc_figure osc_show_bytes(double bytes);
+osc_figure osc_show_share(double share);
+osc_figure osc_show_count(int64_t count);
+
+/* Microseconds with up to six decimals, which is exact. */
+osc_figure osc_show_exact_us(int64_t picoseconds);
+
+/* ISO 8601, in UTC. */
+osc_figure osc_show_wall_clock(int64_t epoch_ns);
+
+static inline const char *osc_plural(int64_t count) {
+  return count == 1 ? "" : "s";
+}
+
+/* 0 when there is no whole to take a share of. */
+static inline double osc_share(double part, double whole) {
+  return whole > 0 ? part / whole : 0;
+}
+
+#endif

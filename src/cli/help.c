@@ -1,0 +1,44 @@
+/* Help, from the library's table of commands. */
+#include "cli/cli.h"
+
+static const osc_option_info output_options[] = {
+    {"json", NULL, "One JSON object with every row"},
+    {"csv", NULL, "The main table as CSV"},
+    {"output", "FILE", "Write to FILE; also -o"},
+};
+
+static void print_option(const osc_option_info *option, FILE *out) {
+  char usage[64];
+  (void)snprintf(usage, sizeof usage, "--%s %s", option->name, option->value ? option->value : "");
+  (void)fprintf(out, "  %-27s%s\n", usage, option->help);
+}
+
+static void print_commands(FILE *out) {
+  (void)fputs("opscope shows where a model's time and memory go, and what to change.\n\n"
+              "Usage: opscope [COMMAND] PATH... [OPTIONS]\n\n"
+              "PATH is a profile, or any folder above one. With no command, opscope gives the overview.\n\n"
+              "Commands (`opscope COMMAND --help` has their own options):\n",
+              out);
+  const osc_command_info *command;
+  for (size_t i = 0; (command = osc_command_at(i)); i++)
+    (void)fprintf(out, "  %-13s%s\n", command->name, command->help);
+}
+
+void cli_print_help(const osc_command_info *command, FILE *out) {
+  if (command) {
+    (void)fprintf(out, "Usage: opscope %s PATH... [OPTIONS]\n\n%s.\n%s", command->name, command->help,
+                  *command->options ? "\nOptions:\n" : "");
+    for (const osc_option_info *const *option = command->options; *option; option++)
+      print_option(*option, out);
+  } else {
+    print_commands(out);
+  }
+  (void)fputs("\nOptions of every report:\n", out);
+  for (size_t i = 0; i < sizeof output_options / sizeof *output_options; i++)
+    print_option(&output_options[i], out);
+  const osc_option_info *option;
+  for (size_t i = 0; (option = osc_common_option_at(i)); i++)
+    print_option(option, out);
+  (void)fputs(
+      "\nExit status: 0 done, 1 the input is damaged or partial, 2 wrong usage, 3 the input could not be read.\n", out);
+}

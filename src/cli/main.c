@@ -1,0 +1,72 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+
+static void fit_to_terminal(osc_style *style) {
+  struct winsize size;
+  const char *columns = getenv("COLUMNS");
+  const char *no_colour = getenv("NO_COLOR");
+  const char *terminal = getenv("TERM");
+  style->interactive = isatty(STDOUT_FILENO);
+  style->colour = style->interactive && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+  if (columns)
+    style->width = (int)(strtoul(columns, NULL, 10) % 100000);
+  if (style->width == 0 && style->interactive && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    style->width = size.ws_col;
+}
+
+static osc_status write_report(cli_request *request, const osc_source *source, osc_report *report, osc_error *error) {
+  const char *warning;
+  for (size_t i = 0; (warning = osc_report_warning_at(report, i)); i++)
+    (void)fprintf(stderr, "opscope: warning: %s\n", warning);
+  if (request->output)
+    return cli_write_file(request->output, source, report, &request->style, error);
+  fit_to_terminal(&request->style);
+  if (request->style.interactive && osc_report_is_document(report))
+    return cli_fail(error, OSC_USAGE, "this writes a file; name it with -o, such as -o trace.json or -o ops.pprof");
+  return osc_write(report, &request->style, stdout, error);
+}
+
+static osc_status run(cli_request *request, bool *shows_problem, osc_error *error) {
+  osc_source *source = NULL;
+  osc_report *report = NULL;
+  cli_progress progress;
+  cli_start_progress(&progress, request->options);
+  osc_status status = osc_open(request->paths, request->path_count, request->options, &source, error);
+  cli_clear_progress(&progress);
+  if (status == OSC_OK)
+    status = osc_run(source, request->command ? request->command->name : NULL, request->options, &report, error);
+  if (status == OSC_OK) {
+    *shows_problem = osc_report_shows_problem(report);
+    status = write_report(request, source, report, error);
+  }
+  osc_report_free(report);
+  osc_close(source);
+  return status;
+}
+
+int main(int count, char **arguments) {
+  if (count < 2) {
+    cli_print_help(NULL, stderr);
+    return EXIT_USAGE;
+  }
+  osc_error error = {OSC_NO_MEMORY, "out of memory"};
+  cli_request request = {.paths = calloc((size_t)count, sizeof(char *)), .options = osc_options_new()};
+  bool shows_problem = false;
+  osc_status status = request.paths && request.options ? cli_parse(count, arguments, &request, &error) : OSC_NO_MEMORY;
+  if (status == OSC_OK && request.wants_help)
+    cli_print_help(request.command, stdout);
+  else if (status == OSC_OK && request.wants_version)
+    (void)printf("opscope %s\n", osc_version());
+  else if (status == OSC_OK)
+    status = run(&request, &shows_problem, &error);
+  osc_options_free(request.options);
+  free(request.paths);
+  if (status == OSC_OK)
+    return shows_problem ? EXIT_PROBLEM : EXIT_SUCCESS;
+  (void)fprintf(stderr, "opscope: %s%s\n", error.text, status == OSC_USAGE ? " (see `opscope --help`)" : "");
+  return status == OSC_USAGE ? EXIT_USAGE : EXIT_UNREADABLE;
+}

@@ -1,0 +1,411 @@
+#include "formats/chrome/json_events.h"
+
+#include <math.h>
+#include <yajl/yajl_gen.h>
+#include <yajl/yajl_parse.h>
+
+enum {
+  PIECE_SIZE = 1 << 20,
+  MAX_DEPTH = 100
+};
+
+typedef enum {
+  IGNORED,
+  PHASE,
+  NAME,
+  CATEGORY,
+  PROCESS,
+  THREAD,
+  START,
+  DURATION,
+  ARGS
+} event_field;
+
+typedef struct {
+  const osc_json_listener *listener;
+  osc_builder *builder;
+  osc_arena arena;
+  yajl_handle parser; /* NULL while looking for the next event after a fault */
+  yajl_gen nested;    /* writes a list or object among the args back out, to be kept as text */
+  size_t long_name_words[2];
+
+  int depth;
+  int list_depth;  /* of the list of events; 0 outside it */
+  int event_depth; /* of the open event; 0 if there is none */
+  int stats_depth; /* of the open object whose members are stats; 0 if there is none */
+  size_t top_key;
+  event_field field;
+  size_t stat;
+  size_t long_name;
+  bool description_follows;
+  bool event_malformed;
+  osc_json_event event;
+  osc_bytes description;
+
+  bool bare_list;
+  bool saw_list;
+  bool recovering;
+  bool after_comma;
+  size_t offset; /* of the piece being parsed */
+  size_t malformed;
+  size_t first_malformed;
+  size_t repaired;
+} json_stream;
+
+bool osc_parse_json_time(osc_str digits, osc_json_time *time) {
+  *time = (osc_json_time){.given = true};
+  size_t at = 0;
+  for (; at < digits.size && at < 18 && osc_is_digit(digits.data[at]); at++)
+    time->micros = time->micros * 10 + (digits.data[at] - '0');
+  if (at && at < digits.size && digits.data[at] == '.') {
+    int64_t place = OSC_US;
+    for (at++; at < digits.size && osc_is_digit(digits.data[at]); at++) {
+      place /= 10;
+      time->picos += place * (digits.data[at] - '0');
+    }
+  }
+  if (at && at == digits.size)
+    return true;
+  double value;
+  time->given = osc_str_to_real(digits, &value) && !isnan(value);
+  if (time->given) {
+    value = fmax(-1e18, fmin(value, 1e18));
+    time->micros = (int64_t)floor(value);
+    time->picos = llround((value - floor(value)) * OSC_US);
+  }
+  return time->given;
+}
+
+static event_field field_named(osc_str key) {
+  static const struct {
+    osc_str key;
+    event_field field;
+  } fields[] = {{{"ph", 2}, PHASE},     {{"ts", 2}, START},     {{"pid", 3}, PROCESS}, {{"tid", 3}, THREAD},
+                {{"dur", 3}, DURATION}, {{"cat", 3}, CATEGORY}, {{"name", 4}, NAME},   {{"args", 4}, ARGS}};
+#pragma GCC unroll 8
+  for (size_t i = 0; i < OSC_COUNT(fields); i++)
+    if (osc_str_equal(fields[i].key, key))
+      return fields[i].field;
+  return IGNORED;
+}
+
+static bool in_nested_value(const json_stream *s) {
+  return s->stats_depth && s->depth > s->stats_depth;
+}
+
+static bool in_event_field(const json_stream *s) {
+  return s->event_depth && s->depth == s->event_depth;
+}
+
+static void count_malformed(json_stream *s) {
+  if (s->malformed++ == 0)
+    s->first_malformed = s->offset + yajl_get_bytes_consumed(s->parser);
+}
+
+static void set_field(json_stream *s, osc_str text) {
+  osc_json_event *event = &s->event;
+  if (s->field == PHASE)
+    event->phase = (char)(text.size ? text.data[0] : '?');
+  else if (s->field == NAME)
+    event->name = osc_word_id(s->builder, text);
+  else if (s->field == CATEGORY)
+    event->category = osc_word_id(s->builder, text);
+  else if (s->field == PROCESS)
+    event->process = osc_word_id(s->builder, text);
+  else if (s->field == THREAD)
+    event->thread = osc_word_id(s->builder, text);
+  else if (s->field == START || s->field == DURATION)
+    s->event_malformed |= !osc_parse_json_time(text, s->field == START ? &event->start : &event->duration);
+}
+
+static void add_number_stat(json_stream *s, osc_str digits) {
+  int64_t integer;
+  double real;
+  if (osc_str_to_int(digits, &integer))
+    osc_add_integer_stat(s->builder, s->stat, integer);
+  else if (osc_str_to_real(digits, &real))
+    osc_add_real_stat(s->builder, s->stat, real);
+}
+
+static void tell_property(json_stream *s) {
+  s->listener->on_property(s->listener->context, osc_word_text(s->builder, s->top_key));
+  osc_discard_stats(s->builder);
+}
+
+/* A scalar where an event should be. */
+static void check_stray_value(json_stream *s) {
+  if (s->list_depth && s->depth == s->list_depth && !s->recovering)
+    count_malformed(s);
+}
+
+static int on_number(void *context, const char *data, size_t size) {
+  json_stream *s = context;
+  osc_str digits = {data, size};
+  if (in_nested_value(s)) {
+    yajl_gen_number(s->nested, data, size);
+  } else if (s->stats_depth) {
+    add_number_stat(s, digits);
+  } else if (in_event_field(s)) {
+    set_field(s, digits);
+  } else if (s->depth == 1 && !s->list_depth) {
+    s->stat = s->top_key;
+    add_number_stat(s, digits);
+    tell_property(s);
+  } else {
+    check_stray_value(s);
+  }
+  return 1;
+}
+
+static int on_string(void *context, const unsigned char *data, size_t size) {
+  json_stream *s = context;
+  osc_str text = {(const char *)data, size};
+  if (s->description_follows) {
+    s->description.count = 0;
+    osc_append(&s->arena, &s->description, text);
+    s->event.tensor_description = osc_bytes_str(&s->description);
+    yajl_gen_null(s->nested);
+  } else if (in_nested_value(s)) {
+    yajl_gen_string(s->nested, data, size);
+  } else if (s->stats_depth && (s->stat == s->long_name_words[0] || s->stat == s->long_name_words[1])) {
+    s->long_name = osc_word_id(s->builder, text);
+  } else if (s->stats_depth) {
+    osc_add_text_stat(s->builder, s->stat, text);
+  } else if (in_event_field(s)) {
+    set_field(s, text);
+  } else {
+    check_stray_value(s);
+  }
+  s->description_follows = false;
+  return 1;
+}
+
+static int on_boolean(void *context, int value) {
+  json_stream *s = context;
+  if (in_nested_value(s))
+    yajl_gen_bool(s->nested, value);
+  else if (s->stats_depth)
+    osc_add_text_stat(s->builder, s->stat, osc_cstr(value ? "true" : "false"));
+  return 1;
+}
+
+static int on_null(void *context) {
+  json_stream *s = context;
+  if (in_nested_value(s))
+    yajl_gen_null(s->nested);
+  return 1;
+}
+
+static int on_key(void *context, const unsigned char *data, size_t size) {
+  json_stream *s = context;
+  osc_str key = {(const char *)data, size};
+  s->description_follows = false;
+  if (in_nested_value(s)) {
+    s->description_follows = osc_str_is(key, "tensor_description");
+    yajl_gen_string(s->nested, data, size);
+  } else if (s->stats_depth) {
+    s->stat = osc_word_id(s->builder, key);
+  } else if (in_event_field(s)) {
+    s->field = field_named(key);
+  } else if (s->depth == 1) {
+    s->top_key = osc_word_id(s->builder, key);
+  }
+  return 1;
+}
+
+/* An object with no phase is no event: TensorFlow ends its list with an empty one. */
+static bool finish_event(json_stream *s) {
+  bool sound = !s->event_malformed && (s->event.phase || !s->event.start.given);
+  if (s->long_name && !osc_str_has(osc_word_text(s->builder, s->long_name), " = "))
+    s->event.name = s->long_name;
+  if (sound && s->event.phase)
+    sound = s->listener->on_event(s->listener->context, &s->event);
+  osc_discard_stats(s->builder);
+  s->event_depth = 0;
+  return sound;
+}
+
+static int on_object_start(void *context) {
+  json_stream *s = context;
+  if (s->stats_depth) {
+    yajl_gen_map_open(s->nested);
+  } else if (s->list_depth && s->depth == s->list_depth) {
+    s->event = (osc_json_event){0};
+    s->long_name = 0;
+    s->event_malformed = false;
+    s->event_depth = s->depth + 1;
+  } else if (in_event_field(s) ? s->field == ARGS : !s->list_depth && s->depth >= 1) {
+    s->stats_depth = s->depth + 1;
+  }
+  return ++s->depth <= MAX_DEPTH;
+}
+
+static int on_list_start(void *context) {
+  json_stream *s = context;
+  if (s->stats_depth) {
+    yajl_gen_array_open(s->nested);
+  } else if (s->depth == 0 ||
+             (s->depth == 1 && !s->list_depth && osc_str_is(osc_word_text(s->builder, s->top_key), "traceEvents"))) {
+    s->bare_list |= s->depth == 0 && !s->recovering;
+    s->saw_list = true;
+    s->list_depth = s->depth + 1;
+  }
+  return ++s->depth <= MAX_DEPTH;
+}
+
+static void reset_nested(json_stream *s) {
+  yajl_gen_clear(s->nested);
+  yajl_gen_reset(s->nested, NULL);
+}
+
+static void close_nested_value(json_stream *s) {
+  if (--s->depth > s->stats_depth)
+    return;
+  const unsigned char *text;
+  size_t size;
+  yajl_gen_get_buf(s->nested, &text, &size);
+  osc_add_text_stat(s->builder, s->stat, (osc_str){(const char *)text, size});
+  reset_nested(s);
+}
+
+static int on_object_end(void *context) {
+  json_stream *s = context;
+  if (in_nested_value(s)) {
+    yajl_gen_map_close(s->nested);
+    close_nested_value(s);
+    return 1;
+  }
+  if (s->stats_depth && !s->event_depth)
+    tell_property(s);
+  if (s->stats_depth)
+    s->stats_depth = 0;
+  else if (in_event_field(s) && !finish_event(s))
+    count_malformed(s);
+  s->depth--;
+  return !s->builder->trace->arena.failed;
+}
+
+static int on_list_end(void *context) {
+  json_stream *s = context;
+  if (in_nested_value(s)) {
+    yajl_gen_array_close(s->nested);
+    close_nested_value(s);
+    return 1;
+  }
+  if (s->depth-- != s->list_depth)
+    return 1;
+  s->list_depth = 0;
+  /* After a fault this may be some inner list, so stop and look for more events. */
+  return !s->recovering;
+}
+
+static bool start_parser(json_stream *s) {
+  static const yajl_callbacks callbacks = {.yajl_null = on_null,
+                                           .yajl_boolean = on_boolean,
+                                           .yajl_number = on_number,
+                                           .yajl_string = on_string,
+                                           .yajl_start_map = on_object_start,
+                                           .yajl_map_key = on_key,
+                                           .yajl_end_map = on_object_end,
+                                           .yajl_start_array = on_list_start,
+                                           .yajl_end_array = on_list_end};
+  s->parser = yajl_alloc(&callbacks, NULL, s);
+  if (!s->parser) {
+    s->arena.failed = true;
+    return false;
+  }
+  yajl_config(s->parser, yajl_dont_validate_strings, 1);
+  yajl_config(s->parser, yajl_allow_comments, 1);
+  yajl_config(s->parser, yajl_allow_trailing_garbage, 1);
+  return true;
+}
+
+/* PyTorch writes a bare `inf` among the args now and then. Such an event is kept with the args before the fault. */
+static void abandon_parser(json_stream *s) {
+  bool only_args_lost = s->event_depth && s->stats_depth && s->event.phase && s->event.name && s->event.thread;
+  if (only_args_lost && finish_event(s))
+    s->repaired++;
+  else if (s->event_depth || only_args_lost)
+    count_malformed(s);
+  /* A missing or doubled comma between events loses nothing. */
+  s->after_comma = s->list_depth && s->depth == s->list_depth;
+  yajl_free(s->parser);
+  osc_discard_stats(s->builder);
+  reset_nested(s);
+  s->parser = NULL;
+  s->depth = s->list_depth = s->event_depth = s->stats_depth = 0;
+  s->description_follows = false;
+  s->recovering = true;
+}
+
+/* An event is an object that follows a comma. Returns how many bytes were skipped. */
+static size_t seek_event(json_stream *s, osc_str piece) {
+  for (size_t at = 0; at < piece.size; at++) {
+    char c = piece.data[at];
+    if (c == '{' && s->after_comma && start_parser(s)) {
+      yajl_parse(s->parser, (const unsigned char *)"[", 1);
+      return at;
+    }
+    s->after_comma = c == ',' || c == '[' || (s->after_comma && (uint8_t)c <= ' ');
+  }
+  return piece.size;
+}
+
+static void parse_piece(json_stream *s, osc_str piece) {
+  while (piece.size && !s->builder->trace->arena.failed) {
+    size_t used = piece.size;
+    if (!s->parser) {
+      used = seek_event(s, piece);
+    } else if (yajl_parse(s->parser, (const unsigned char *)piece.data, piece.size) != yajl_status_ok) {
+      used = OSC_MIN(yajl_get_bytes_consumed(s->parser), piece.size);
+      abandon_parser(s);
+      if (s->after_comma && used && piece.data[used - 1] == '{')
+        used--;
+    }
+    s->offset += used;
+    piece = osc_str_from(piece, used);
+  }
+}
+
+static void note_faults(const json_stream *s, osc_trace *trace, const char *path) {
+  /* The format lets a bare list go without its closing bracket. */
+  if (s->event_depth || (s->depth && !s->bare_list))
+    osc_note_gap(trace, true,
+                 "%s: byte %zu: the file is cut short, so this is partial; was it still being written or copied?", path,
+                 s->offset);
+  if (s->malformed)
+    osc_note_gap(trace, true, "%s: byte %zu: left out %zu malformed event%s, so this is partial", path,
+                 s->first_malformed, s->malformed, osc_plural((int64_t)s->malformed));
+  if (s->repaired)
+    osc_note_gap(trace, false, "%s: the args of %zu event%s are malformed JSON; the times were kept", path, s->repaired,
+                 osc_plural((int64_t)s->repaired));
+}
+
+osc_status osc_stream_json_events(const osc_load *load, osc_file *file, const osc_json_listener *listener,
+                                  osc_error *error) {
+  osc_builder *builder = listener->builder;
+  json_stream s = {.listener = listener, .builder = builder, .nested = yajl_gen_alloc(NULL)};
+  s.long_name_words[0] = osc_word_id(builder, osc_cstr("long_name"));
+  s.long_name_words[1] = osc_word_id(builder, osc_cstr("long name"));
+  osc_stream input;
+  bool started = s.nested && osc_stream_open(&s.arena, file, PIECE_SIZE, &input) && start_parser(&s);
+  while (started && osc_stream_next(&input)) {
+    size_t mark = s.offset == 0 && osc_str_starts(input.piece, "\xef\xbb\xbf") ? 3 : 0;
+    s.offset += mark;
+    parse_piece(&s, osc_str_from(input.piece, mark));
+    osc_tell_progress(load->progress, "reading", input.consumed, file->stored.size);
+  }
+  note_faults(&s, load->trace, file->path);
+  osc_discard_stats(builder);
+  bool failed = !started || s.arena.failed;
+  if (s.parser)
+    yajl_free(s.parser);
+  if (s.nested)
+    yajl_gen_free(s.nested);
+  osc_arena_release(&s.arena);
+  if (failed)
+    return osc_no_memory(error);
+  if (!s.saw_list && !load->trace->damaged)
+    return osc_fail(error, OSC_UNSUPPORTED, "%s: byte 0: this is JSON, but with no trace events in it", file->path);
+  return OSC_OK;
+}

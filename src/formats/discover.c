@@ -1,0 +1,250 @@
+#include "formats/discover.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/sort.h"
+
+typedef struct {
+  const char *path;
+  const osc_format *format;
+  osc_str folder;
+  int64_t time;
+  size_t run;
+} candidate;
+
+typedef struct {
+  osc_arena *arena;
+  OSC_VEC(candidate) found;
+  size_t files_seen;
+  size_t event_files;
+  const char *unreadable;
+} search;
+
+static osc_str file_name(const char *path) {
+  return osc_str_after_last(osc_cstr(path), "/");
+}
+
+/* The profiler names a capture's folder by its local time, which survives copying as a file's own time does not. */
+static int64_t capture_time(osc_str folder, const struct stat *status) {
+  struct tm named = {.tm_isdst = -1};
+  osc_str name = osc_str_after_last(folder, "/");
+  if (name.size && strptime(name.data, "%Y_%m_%d_%H_%M_%S", &named))
+    return mktime(&named);
+  return status->st_mtime;
+}
+
+static const osc_format *format_by_name(const char *path) {
+  for (size_t i = 0; i < osc_format_count; i++) {
+    const char *usual = osc_formats[i].usual_name;
+    if (usual && osc_str_ends(osc_str_before(file_name(path), ".gz"), usual))
+      return &osc_formats[i];
+  }
+  return NULL;
+}
+
+static const osc_format *format_of_file(search *s, const char *path) {
+  osc_arena scratch = {0};
+  osc_file file;
+  osc_error error;
+  const osc_format *format = NULL;
+  if (osc_file_open(&scratch, path, &file, &error) == OSC_OK)
+    format = osc_detect_format(osc_file_head(&scratch, &file, OSC_HEAD_SIZE), false);
+  else
+    s->unreadable = osc_printf(s->arena, "%s: %s", path, error.text);
+  osc_file_close(&file);
+  osc_arena_release(&scratch);
+  return format ? format : format_by_name(path);
+}
+
+static void consider(search *s, const char *path, const struct stat *status) {
+  s->files_seen++;
+  const osc_format *format = format_of_file(s, path);
+  if (!format)
+    return;
+  candidate found = {.path = osc_copy(s->arena, osc_cstr(path)).data, .format = format};
+  found.folder = osc_str_head(osc_cstr(found.path), osc_str_find_last(osc_cstr(found.path), "/"));
+  found.time = capture_time(found.folder, status);
+  OSC_PUSH(s->arena, &s->found, found);
+}
+
+static void search_folder(search *s, const char *folder) {
+  char *roots[] = {(char *)folder, NULL};
+  FTS *walk = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+  for (FTSENT *entry; walk && (entry = fts_read(walk));) {
+    if (entry->fts_info == FTS_D && entry->fts_level > 0 && strcmp(entry->fts_name, ".git") == 0)
+      fts_set(walk, entry, FTS_SKIP);
+    else if (entry->fts_info == FTS_F)
+      consider(s, entry->fts_path, entry->fts_statp);
+    else if (entry->fts_info == FTS_DNR)
+      s->unreadable = osc_printf(s->arena, "%s: %s", entry->fts_path, strerror(entry->fts_errno));
+  }
+  if (walk)
+    fts_close(walk);
+}
+
+static bool holds_profile(const candidate *file) {
+  osc_arena scratch = {0};
+  osc_file opened;
+  osc_error ignored;
+  osc_str content;
+  bool holds = osc_file_open(&scratch, file->path, &opened, &ignored) == OSC_OK &&
+               osc_file_content(&scratch, &opened, NULL, &content, &ignored) == OSC_OK &&
+               file->format->holds_profile(content);
+  osc_file_close(&opened);
+  osc_arena_release(&scratch);
+  return holds;
+}
+
+static int by_folder_and_format(const void *left, const void *right) {
+  const candidate *a = left;
+  const candidate *b = right;
+  int order = osc_str_compare(a->folder, b->folder);
+  order = order ? order : OSC_ORDER(a->format, b->format);
+  return order ? order : osc_str_compare_natural(osc_cstr(a->path), osc_cstr(b->path));
+}
+
+/* Keeps each folder's richest format. Containers are big, so they are searched only when there is nothing else. */
+static void keep_richest(search *s) {
+  bool only_containers = true;
+  OSC_EACH (file, &s->found)
+    only_containers &= file->format->holds_profile != NULL;
+  OSC_SORT(&s->found, by_folder_and_format);
+  size_t kept = 0;
+  OSC_EACH (file, &s->found) {
+    const candidate *previous = kept ? &s->found.items[kept - 1] : NULL;
+    bool poorer = previous && osc_str_equal(previous->folder, file->folder) && previous->format != file->format;
+    s->event_files += file->format->holds_profile != NULL;
+    if (!poorer && (!file->format->holds_profile || (only_containers && holds_profile(file))))
+      s->found.items[kept++] = *file;
+  }
+  s->found.count = kept;
+}
+
+/* Files with equal keys make one run. Steps are numbered, so their key is the name without its digits. */
+static osc_str run_key(osc_arena *arena, const candidate *file) {
+  osc_str name = file_name(file->path);
+  if (file->format->siblings != OSC_FILES_ARE_STEPS)
+    return file->format->siblings == OSC_FILES_ARE_HOSTS ? OSC_NO_STR : name;
+  osc_bytes letters = {0};
+  for (size_t i = 0; i < name.size; i++)
+    if (!osc_is_digit(name.data[i]))
+      OSC_PUSH(arena, &letters, name.data[i]);
+  return osc_bytes_str(&letters);
+}
+
+typedef struct {
+  const candidate *first;
+  size_t file_count;
+  int64_t time;
+} run;
+
+/* Copies of one run in another spelling (a lone .pbtxt beside a series) lose to the series. */
+static int newest_first(const void *left, const void *right) {
+  const run *a = left;
+  const run *b = right;
+  if (a->time != b->time)
+    return OSC_ORDER(b->time, a->time);
+  if (a->file_count != b->file_count)
+    return OSC_ORDER(b->file_count, a->file_count);
+  return osc_str_compare_natural(osc_cstr(b->first->path), osc_cstr(a->first->path));
+}
+
+static void choose_newest_run(search *s, osc_choice *choice) {
+  osc_names keys = {0};
+  OSC_VEC(run) runs = {0};
+  OSC_EACH (file, &s->found) {
+    file->run = OSC_GROUP(s->arena, &keys, file->folder, run_key(s->arena, file));
+    if (file->run == runs.count)
+      OSC_PUSH(s->arena, &runs, (run){.first = file, .time = file->time});
+    if (file->run >= runs.count)
+      return;
+    runs.items[file->run].file_count++;
+    runs.items[file->run].time = OSC_MAX(runs.items[file->run].time, file->time);
+  }
+  OSC_SORT(&runs, newest_first);
+  OSC_EACH (file, &s->found)
+    if (file->run == runs.items[0].first->run)
+      OSC_PUSH(s->arena, &choice->paths, file->path);
+  for (size_t i = 1; i < runs.count; i++) {
+    const candidate *first = runs.items[i].first;
+    bool whole_folder = first->format->siblings == OSC_FILES_ARE_HOSTS;
+    OSC_PUSH(s->arena, &choice->other_runs, whole_folder ? osc_copy(s->arena, first->folder).data : first->path);
+  }
+}
+
+static osc_status explain_nothing_found(const search *s, const char *folder, osc_error *error) {
+  if (s->unreadable)
+    return osc_fail(error, OSC_IO, "%s: no profile found, and something could not be read: %s", folder, s->unreadable);
+  return osc_fail(error, OSC_UNSUPPORTED,
+                  "%s: no profile among its %zu file%s%s. Capture one with tf.profiler.experimental.start(logdir) "
+                  "and .stop(), or with keras.callbacks.TensorBoard(logdir, profile_batch=(10, 20))",
+                  folder, s->files_seen, osc_plural((int64_t)s->files_seen),
+                  s->event_files ? " (its event files hold training logs only)" : "");
+}
+
+static osc_str host_of(const char *path) {
+  return osc_str_before(file_name(path), ".xplane");
+}
+
+static osc_status choose_host(osc_arena *arena, const char *host, osc_choice *choice, osc_error *error) {
+  const char *chosen = NULL;
+  osc_bytes names = {0};
+  OSC_EACH (path, &choice->paths) {
+    osc_str name = host_of(*path);
+    if (!chosen && (!host || osc_str_is(name, host)))
+      chosen = *path;
+    else
+      OSC_PUSH(arena, &choice->other_hosts, osc_copy(arena, name).data);
+    osc_append(arena, &names, osc_cstr(osc_printf(arena, "%s%.*s", names.count ? ", " : "", OSC_FMT(name))));
+  }
+  if (!chosen)
+    return osc_fail(error, OSC_USAGE, "there is no host '%s'; the hosts are %.*s", host,
+                    OSC_FMT(osc_bytes_str(&names)));
+  choice->paths.items[0] = chosen;
+  choice->paths.count = 1;
+  return OSC_OK;
+}
+
+static bool is_regular_file(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+/* Looking into a pipe would use it up. */
+static bool are_hosts(search *s, const osc_choice *choice) {
+  OSC_EACH (path, &choice->paths) {
+    const osc_format *format = is_regular_file(*path) ? format_of_file(s, *path) : NULL;
+    if (!format || format->siblings != OSC_FILES_ARE_HOSTS)
+      return false;
+  }
+  return true;
+}
+
+osc_status osc_choose_files(osc_arena *arena, const char *const *paths, size_t path_count, const char *host,
+                            osc_choice *choice, osc_error *error) {
+  search s = {.arena = arena};
+  for (size_t i = 0; i < path_count; i++) {
+    struct stat status;
+    if (stat(paths[i], &status) != 0)
+      return osc_fail(error, OSC_IO, "%s: %s", paths[i], strerror(errno));
+    if (!S_ISDIR(status.st_mode)) {
+      OSC_PUSH(arena, &choice->paths, osc_copy(arena, osc_cstr(paths[i])).data);
+      continue;
+    }
+    if (path_count > 1)
+      return osc_fail(error, OSC_USAGE, "%s is a folder; give one folder, or the files of one run", paths[i]);
+    search_folder(&s, paths[i]);
+    keep_richest(&s);
+    if (s.found.count == 0 && !arena->failed)
+      return explain_nothing_found(&s, paths[i], error);
+    choose_newest_run(&s, choice);
+  }
+  if (arena->failed)
+    return osc_no_memory(error);
+  if (choice->paths.count && (host || (choice->paths.count > 1 && are_hosts(&s, choice))))
+    return choose_host(arena, host, choice, error);
+  return OSC_OK;
+}

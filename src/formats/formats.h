@@ -1,0 +1,74 @@
+/* The table of formats. Detection, folder search and loading all walk it. */
+#ifndef OSC_FORMATS_FORMATS_H
+#define OSC_FORMATS_FORMATS_H
+
+#include "model/trace.h"
+
+/* How much of a file's content detection sees. */
+enum {
+  OSC_HEAD_SIZE = 32 << 10
+};
+
+/* One load. The files are the trace's; there are several only for a format whose files are steps. */
+typedef struct {
+  osc_trace *trace;
+  unsigned jobs;
+  const osc_progress *progress;
+} osc_load;
+
+typedef struct {
+  const char *name;
+  bool (*matches)(osc_str head);
+  osc_status (*load)(const osc_load *load, osc_error *error);
+  /* What several such files in one folder are. */
+  enum {
+    OSC_FILES_ARE_RUNS,
+    OSC_FILES_ARE_HOSTS,
+    OSC_FILES_ARE_STEPS
+  } siblings;
+  /* A looser test, for a file that the user named and that nothing matches. */
+  bool (*might_match)(osc_str head);
+  /* For a container that often holds no profile: looks through the whole content. */
+  bool (*holds_profile)(osc_str content);
+  /* A file named like this is taken for the format even when its content is not, to tell what is wrong with it. */
+  const char *usual_name;
+} osc_format;
+
+/* Richest first: where one capture was saved in several formats, the earliest is read. */
+extern const osc_format osc_formats[];
+extern const size_t osc_format_count;
+
+const osc_format *osc_detect_format(osc_str head, bool named_by_user);
+
+/* The error for a file that matches no format. */
+osc_status osc_explain_unknown(osc_str path, osc_str head, osc_error *error);
+
+/* Loads files of one format into a zeroed trace, which must be released whatever the outcome. */
+osc_status osc_load_trace(const osc_load *load, const char *const *paths, size_t path_count, osc_error *error);
+
+/* For readers: once all events are in, orders them and notes any with absurd times. */
+void osc_finish_events(const osc_load *load, size_t absurd_so_far);
+
+/* For readers: the whole content of a file, with its path in any error. */
+osc_status osc_read_content(const osc_load *load, osc_file *file, osc_str *content, osc_error *error);
+
+bool osc_is_xplane(osc_str head);
+osc_status osc_load_xplane(const osc_load *load, osc_error *error);
+
+bool osc_is_step_stats(osc_str head);
+bool osc_is_event_file(osc_str head);
+bool osc_event_file_has_runs(osc_str content);
+osc_status osc_load_step_stats(const osc_load *load, osc_error *error);
+
+bool osc_is_tfprof(osc_str head);
+osc_status osc_load_tfprof(const osc_load *load, osc_error *error);
+
+bool osc_is_timeline(osc_str head);
+bool osc_is_chrome_trace(osc_str head);
+bool osc_is_long_json(osc_str head);
+osc_status osc_load_chrome_trace(const osc_load *load, osc_error *error);
+
+bool osc_is_legacy_trace(osc_str head);
+osc_status osc_load_legacy_trace(const osc_load *load, osc_error *error);
+
+#endif

@@ -1,0 +1,96 @@
+/* What loading a trace involves whatever its format: opening the files, and checking the capture's health. */
+#include "formats/formats.h"
+
+void osc_finish_events(const osc_load *load, size_t absurd_so_far) {
+  if (load->trace->arena.failed)
+    return;
+  int64_t absurd = (int64_t)(absurd_so_far + osc_order_events(load->trace, load->jobs));
+  if (absurd)
+    osc_note_gap(load->trace, false, "%s: left out %s event%s with an absurd timestamp or duration",
+                 load->trace->files.items[0]->path, osc_show_count(absurd).text, osc_plural(absurd));
+}
+
+osc_status osc_read_content(const osc_load *load, osc_file *file, osc_str *content, osc_error *error) {
+  osc_status status = osc_file_content(&load->trace->arena, file, load->progress, content, error);
+  if (status != OSC_OK)
+    osc_add_context(error, file->path);
+  return status;
+}
+
+static osc_status open_file(osc_trace *trace, const char *path, const osc_format **format, osc_error *error) {
+  osc_file *file = OSC_NEW(&trace->arena, osc_file, 1);
+  if (!file || !OSC_PUSH(&trace->arena, &trace->files, file))
+    return osc_no_memory(error);
+  if (osc_file_open(&trace->arena, osc_copy(&trace->arena, osc_cstr(path)).data, file, error) != OSC_OK) {
+    osc_add_context(error, path);
+    return error->code;
+  }
+  osc_arena scratch = {0};
+  osc_str head = osc_file_head(&scratch, file, OSC_HEAD_SIZE);
+  *format = osc_detect_format(head, true);
+  osc_status status = OSC_OK;
+  if (scratch.failed)
+    status = osc_no_memory(error);
+  else if (!*format && file->gzip && head.size == 0)
+    status = osc_fail(error, OSC_CORRUPT, "%s: byte 0: the gzip data is empty or damaged; copy the file again", path);
+  else if (!*format)
+    status = osc_explain_unknown(osc_cstr(path), head, error);
+  osc_arena_release(&scratch);
+  return status;
+}
+
+static void check_gpu_activity(osc_trace *trace) {
+  bool has_gpu = false;
+  OSC_EACH (device, &trace->devices)
+    has_gpu |= device->type == OSC_GPU;
+  bool gpu_worked = false;
+  OSC_EACH (track, &trace->tracks)
+    gpu_worked |= track->count && !track->derived && trace->devices.items[track->device].type == OSC_GPU;
+  bool launched = false;
+  OSC_EACH (label, &trace->labels)
+    launched |= label->kind == OSC_LAUNCH;
+  if ((has_gpu || launched) && !gpu_worked)
+    osc_note_gap(trace, false,
+                 "the machine has a GPU, but no GPU activity was recorded, so GPU time is unknown rather than zero. "
+                 "If the model runs on the GPU, check that libcupti can be loaded, that the driver lets this user "
+                 "profile, and that device tracing is on");
+}
+
+static osc_status refuse_empty(const osc_trace *trace, osc_error *error) {
+  const char *path = trace->files.items[0]->path;
+  if (trace->gaps.count == 0)
+    return osc_fail(error, OSC_CORRUPT, "%s: it holds no events; nothing ran while the profiler was on", path);
+  const char *cause = trace->gaps.items[0];
+  if (osc_str_starts(osc_cstr(cause), path))
+    return osc_fail(error, OSC_CORRUPT, "%s. No event could be read", cause);
+  return osc_fail(error, OSC_CORRUPT, "%s: it holds no events; %s", path, cause);
+}
+
+osc_status osc_load_trace(const osc_load *load, const char *const *paths, size_t path_count, osc_error *error) {
+  osc_trace *trace = load->trace;
+  const osc_format *format = NULL;
+  for (size_t i = 0; i < path_count; i++) {
+    const osc_format *previous = format;
+    OSC_TRY(open_file(trace, paths[i], &format, error));
+    if (previous && (previous != format || format->siblings != OSC_FILES_ARE_STEPS))
+      return osc_fail(error, OSC_USAGE, "%s (%s) and %s (%s) are not steps of one run; give one of them", paths[0],
+                      previous->name, paths[i], format->name);
+  }
+  if (!format)
+    return osc_fail(error, OSC_USAGE, "no file was given");
+  trace->format = format->name;
+  osc_status status = format->load(load, error);
+  if (trace->arena.failed)
+    return osc_fail(error, OSC_NO_MEMORY, "%s: out of memory", paths[0]);
+  OSC_TRY(status);
+  OSC_EACH (file, &trace->files) {
+    if ((*file)->gzip_damaged)
+      osc_note_gap(trace, true, "%s: the gzip data is cut short or damaged by byte %zu, so this is partial",
+                   (*file)->path, (*file)->stored.size);
+    osc_file_forget(*file, (*file)->stored);
+  }
+  if (trace->event_count == 0 && trace->aggregates.count == 0)
+    return refuse_empty(trace, error);
+  check_gpu_activity(trace);
+  return trace->arena.failed ? osc_no_memory(error) : OSC_OK;
+}

@@ -1,0 +1,120 @@
+/* A host call and the device work that it starts share a correlation id. That, and not time, ties them together. */
+#include "formats/marks/marks.h"
+
+#define NO_OP UINT32_MAX
+
+typedef struct {
+  int64_t correlation;
+  osc_ref call;
+  uint32_t op; /* the innermost op around the call, on the same track */
+} launch;
+
+typedef OSC_VEC(launch) launch_list;
+
+typedef struct {
+  osc_arena arena;
+  launch_list *by_track;
+  launch_list all;
+  osc_map by_correlation;
+  atomic_bool **op_seen; /* by host track and event: this run of the op has had a device event */
+} linking;
+
+typedef OSC_VEC(uint32_t) index_stack;
+
+/* The time of an op that launches device work is launch time, not computing on the host. */
+static void mark_launching_ops(osc_relabeler *r, const index_stack *ops) {
+  for (size_t depth = ops->count; depth-- > 0;) {
+    osc_label label = *osc_current_label(r, ops->items[depth]);
+    if (label.activity != OSC_HOST_COMPUTE)
+      return;
+    label.activity = OSC_LAUNCHING;
+    osc_set_label(r, ops->items[depth], label);
+  }
+}
+
+static void collect_launches(osc_relabeler *r, void *context) {
+  linking *l = context;
+  const osc_track *track = r->track;
+  if (!osc_on_host(r->trace, track))
+    return;
+  launch_list found = {0};
+  index_stack ops = {0};
+  for (uint32_t i = 0; i < track->count; i++) {
+    osc_kind kind = osc_current_label(r, i)->kind;
+    if (kind != OSC_OP && kind != OSC_LAUNCH)
+      continue;
+    while (ops.count && osc_end_at(track, OSC_LAST(&ops)) <= track->start[i])
+      ops.count--;
+    if (kind == OSC_OP) {
+      OSC_PUSH(r->scratch, &ops, i);
+      continue;
+    }
+    launch next = {osc_integer_of(osc_current_stats(r, i), OSC_STAT_CORRELATION),
+                   {(uint32_t)r->track_index, i},
+                   ops.count ? OSC_LAST(&ops) : NO_OP};
+    if (next.correlation != OSC_UNKNOWN)
+      OSC_PUSH(&l->arena, &found, next);
+    mark_launching_ops(r, &ops);
+  }
+  l->by_track[r->track_index] = found;
+  if (found.count)
+    l->op_seen[r->track_index] = OSC_NEW(&l->arena, atomic_bool, track->count);
+}
+
+static void inherit_from_op(osc_relabeler *r, const linking *l, size_t index, const launch *cause) {
+  const osc_label *op = osc_label_of(r->trace, (osc_ref){cause->call.track, cause->op});
+  osc_label label = *osc_current_label(r, index);
+  if (label.flags & OSC_XLA || (label.op.data && !osc_str_equal(label.op, op->op)))
+    return;
+  label.op = op->op;
+  label.type = op->type;
+  label.flags &= (uint16_t) ~(OSC_FIRST_OF_RUN | OSC_LATER_IN_RUN);
+  label.flags |= op->flags & (OSC_EAGER | OSC_BACKWARD);
+  label.flags |= atomic_exchange(&l->op_seen[cause->call.track][cause->op], true) ? OSC_LATER_IN_RUN : OSC_FIRST_OF_RUN;
+  osc_set_label(r, index, label);
+}
+
+static void link_device_track(osc_relabeler *r, void *context) {
+  const linking *l = context;
+  osc_track *track = r->track;
+  if (osc_on_host(r->trace, track) || track->derived)
+    return;
+  track->launch = OSC_NEW(&r->trace->arena, osc_ref, track->count);
+  for (size_t i = 0; track->launch && i < track->count; i++) {
+    size_t found =
+        osc_map_get(&l->by_correlation, (uint64_t)osc_integer_of(osc_current_stats(r, i), OSC_STAT_CORRELATION));
+    const launch *cause = found == OSC_NONE ? NULL : &l->all.items[found];
+    track->launch[i] = cause ? cause->call : OSC_NO_REF;
+    if (cause && cause->op != NO_OP && osc_is_work(osc_current_label(r, i)))
+      inherit_from_op(r, l, i, cause);
+  }
+}
+
+static void link_all(osc_trace *trace, unsigned jobs, linking *l) {
+  l->by_track = OSC_NEW(&l->arena, launch_list, trace->tracks.count);
+  l->op_seen = OSC_NEW(&l->arena, atomic_bool *, trace->tracks.count);
+  if (!l->by_track || !l->op_seen)
+    return;
+  osc_relabel_tracks(trace, jobs, collect_launches, l);
+  for (size_t t = 0; t < trace->tracks.count; t++) {
+    OSC_EACH (next, &l->by_track[t]) {
+      osc_map_put(&l->arena, &l->by_correlation, (uint64_t)next->correlation, l->all.count);
+      OSC_PUSH(&l->arena, &l->all, *next);
+    }
+    osc_free(&l->arena, l->by_track[t].items);
+  }
+  if (!l->arena.failed)
+    osc_relabel_tracks(trace, jobs, link_device_track, l);
+}
+
+void osc_link_launches(osc_trace *trace, unsigned jobs) {
+  bool any = false;
+  OSC_EACH (label, &trace->labels)
+    any |= label->kind == OSC_LAUNCH;
+  linking l = {0};
+  if (any && !trace->arena.failed)
+    link_all(trace, jobs, &l);
+  if (l.arena.failed)
+    trace->arena.failed = true;
+  osc_arena_release(&l.arena);
+}

@@ -1,0 +1,113 @@
+/* Writes stacks as a gzipped pprof profile. */
+#include <isa-l/igzip_lib.h>
+
+#include "base/wire.h"
+#include "formats/writers.h"
+
+/* Field numbers, from pprof's profile.proto. */
+enum {
+  PROFILE_SAMPLE_TYPE = 1,
+  PROFILE_SAMPLE = 2,
+  PROFILE_LOCATION = 4,
+  PROFILE_FUNCTION = 5,
+  PROFILE_STRINGS = 6
+};
+enum {
+  PROFILE_TIME = 9,
+  PROFILE_DURATION = 10,
+  VALUE_TYPE = 1,
+  VALUE_UNIT = 2
+};
+enum {
+  SAMPLE_LOCATION = 1,
+  SAMPLE_VALUE = 2,
+  SAMPLE_LABEL = 3,
+  LABEL_KEY = 1,
+  LABEL_TEXT = 2
+};
+enum {
+  LOCATION_ID = 1,
+  LOCATION_LINE = 4,
+  LINE_FUNCTION = 1,
+  FUNCTION_ID = 1,
+  FUNCTION_NAME = 2
+};
+
+typedef struct {
+  osc_writer wire;
+  osc_names strings;
+  osc_names frames; /* a frame's location and function both have its number, plus 1, as their id */
+} profile;
+
+static void put_string(profile *p, uint32_t number, osc_str text) {
+  osc_put_integer(&p->wire, number, osc_names_add(p->wire.arena, &p->strings, text));
+}
+
+static void put_string_pair(profile *p, uint32_t number, const uint32_t fields[2], osc_str first, osc_str second) {
+  size_t begun = osc_begin_message(&p->wire);
+  put_string(p, fields[0], first);
+  put_string(p, fields[1], second);
+  osc_end_message(&p->wire, number, begun);
+}
+
+static void put_sample(profile *p, const osc_stack *stack) {
+  size_t begun = osc_begin_message(&p->wire);
+  for (size_t i = stack->frames.count; i-- > 0;)
+    osc_put_integer(&p->wire, SAMPLE_LOCATION, osc_names_add(p->wire.arena, &p->frames, stack->frames.items[i]) + 1);
+  osc_put_integer(&p->wire, SAMPLE_VALUE, (uint64_t)stack->count);
+  osc_put_integer(&p->wire, SAMPLE_VALUE, (uint64_t)((stack->time + OSC_NS / 2) / OSC_NS));
+  if (stack->type.size)
+    put_string_pair(p, SAMPLE_LABEL, (uint32_t[]){LABEL_KEY, LABEL_TEXT}, osc_cstr("type"), stack->type);
+  osc_end_message(&p->wire, PROFILE_SAMPLE, begun);
+}
+
+static void put_frame(profile *p, size_t frame) {
+  osc_writer *wire = &p->wire;
+  size_t location = osc_begin_message(wire);
+  osc_put_integer(wire, LOCATION_ID, frame + 1);
+  size_t line = osc_begin_message(wire);
+  osc_put_integer(wire, LINE_FUNCTION, frame + 1);
+  osc_end_message(wire, LOCATION_LINE, line);
+  osc_end_message(wire, PROFILE_LOCATION, location);
+  size_t function = osc_begin_message(wire);
+  osc_put_integer(wire, FUNCTION_ID, frame + 1);
+  put_string(p, FUNCTION_NAME, p->frames.strings.items[frame]);
+  osc_end_message(wire, PROFILE_FUNCTION, function);
+}
+
+static bool write_gzip(osc_arena *arena, osc_str bytes, FILE *out) {
+  struct isal_zstream *stream = OSC_NEW(arena, struct isal_zstream, 1);
+  if (!stream || bytes.size > UINT32_MAX)
+    return false;
+  isal_deflate_init(stream);
+  stream->gzip_flag = IGZIP_GZIP;
+  stream->end_of_stream = 1;
+  stream->next_in = (uint8_t *)bytes.data;
+  stream->avail_in = (uint32_t)bytes.size;
+  while (stream->internal_state.state != ZSTATE_END) {
+    uint8_t piece[16 << 10];
+    stream->next_out = piece;
+    stream->avail_out = sizeof piece;
+    if (isal_deflate(stream) != COMP_OK)
+      return false;
+    (void)fwrite(piece, 1, sizeof piece - stream->avail_out, out);
+  }
+  return true;
+}
+
+bool osc_write_pprof(osc_arena *arena, const osc_stack_export *export, FILE *out) {
+  static const uint32_t value_fields[] = {VALUE_TYPE, VALUE_UNIT};
+  profile p = {.wire = {.arena = arena}};
+  osc_names_add(arena, &p.strings, osc_cstr(""));
+  put_string_pair(&p, PROFILE_SAMPLE_TYPE, value_fields, osc_cstr("runs"), osc_cstr("count"));
+  put_string_pair(&p, PROFILE_SAMPLE_TYPE, value_fields, osc_cstr("time"), osc_cstr("nanoseconds"));
+  OSC_EACH (stack, &export->stacks)
+    put_sample(&p, stack);
+  for (size_t frame = 0; frame < p.frames.strings.count; frame++)
+    put_frame(&p, frame);
+  OSC_EACH (text, &p.strings.strings)
+    osc_put_bytes(&p.wire, PROFILE_STRINGS, *text);
+  osc_put_integer(&p.wire, PROFILE_TIME, (uint64_t) export->start_epoch_ns);
+  osc_put_integer(&p.wire, PROFILE_DURATION, (uint64_t)(export->duration / OSC_NS));
+  return !arena->failed && write_gzip(arena, osc_bytes_str(&p.wire.bytes), out);
+}

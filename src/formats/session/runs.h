@@ -1,0 +1,11 @@
+/* Sorts a session's nodes into runs. */
+#ifndef OSC_FORMATS_SESSION_RUNS_H
+#define OSC_FORMATS_SESSION_RUNS_H
+
+#include "formats/session/session.h"
+
+/* Orders the nodes by run and start, drops those with absurd times and returns their count, splits runs that were
+ * merged into one list, and gives every run a number. */
+size_t osc_order_runs(osc_session *session);
+
+#endif

@@ -1,0 +1,11 @@
+/* Writes traces and profiles in the formats that other tools open. */
+#ifndef OSC_FORMATS_WRITERS_H
+#define OSC_FORMATS_WRITERS_H
+
+#include "model/export.h"
+
+/* Each returns false when out of memory. Write errors stay on the stream. */
+bool osc_write_chrome_trace(osc_arena *arena, const osc_trace_export *export, FILE *out);
+bool osc_write_pprof(osc_arena *arena, const osc_stack_export *export, FILE *out);
+
+#endif

@@ -1,0 +1,37 @@
+/* What the user asked of a report. */
+#ifndef OSC_MODEL_QUERY_H
+#define OSC_MODEL_QUERY_H
+
+#include "base/parallel.h"
+#include "model/trace.h"
+
+/* Both ends are included. */
+typedef struct {
+  bool given;
+  int64_t first;
+  int64_t last;
+} osc_range;
+
+typedef enum {
+  OSC_BY_OP,
+  OSC_BY_TYPE,
+  OSC_BY_LAYER,
+  OSC_BY_SCOPE
+} osc_grouping;
+
+typedef struct {
+  unsigned jobs;
+  osc_grouping by;
+  osc_range steps;
+  osc_range time; /* from the first event */
+  int64_t min_duration;
+  osc_str name;
+  osc_str allocator;
+  bool as_pprof;
+} osc_query;
+
+static inline bool osc_in_range(osc_range range, int64_t value) {
+  return !range.given || (value >= range.first && value <= range.last);
+}
+
+#endif

@@ -1,0 +1,81 @@
+#include "model/report.h"
+
+static void add_text(osc_report *report, osc_texts *texts, const char *format, va_list args) {
+  char *text = osc_vprintf(&report->arena, format, args);
+  osc_make_printable(text);
+  OSC_PUSH(&report->arena, texts, text);
+}
+
+void osc_say(osc_report *report, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  add_text(report, &report->verdict, format, args);
+  va_end(args);
+}
+
+void osc_warn(osc_report *report, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  add_text(report, &report->warnings, format, args);
+  va_end(args);
+}
+
+void osc_set_summary(osc_report *report, const osc_table_shape *shape, const void *row) {
+  osc_str copy = osc_copy(&report->arena, (osc_str){row, shape->row_size});
+  report->summary = (osc_table){.shape = *shape, .rows = copy.data, .row_count = 1};
+}
+
+void osc_add_table(osc_report *report, const osc_table_shape *shape, const void *rows, size_t row_count) {
+  OSC_PUSH(&report->arena, &report->tables, (osc_table){.shape = *shape, .rows = rows, .row_count = row_count});
+}
+
+osc_table osc_findings_table(const osc_report *report) {
+  static const osc_column columns[] = {
+      OSC_COLUMN(osc_finding, id, "id", "id", OSC_AS_IS, 0),
+      OSC_COLUMN(osc_finding, text, "text", "finding", OSC_AS_IS, 0),
+      OSC_COLUMN(osc_finding, evidence, "evidence", "evidence", OSC_AS_IS, OSC_DETAIL),
+      OSC_COLUMN(osc_finding, remedy, "remedy", "remedy", OSC_AS_IS, OSC_DETAIL),
+      OSC_COLUMN(osc_finding, saving, "saving_us", "saving", OSC_TIME, 0),
+  };
+  return (osc_table){.shape = OSC_SHAPE("findings", NULL, osc_finding, columns, 0),
+                     .rows = (const char *)report->findings.items,
+                     .row_count = report->findings.count};
+}
+
+const void *osc_next_row(const osc_table *table, size_t *position) {
+  if (*position >= table->row_count)
+    return NULL;
+  size_t index = (*position)++;
+  return table->next_row ? table->next_row(table->stream) : table->rows + index * table->shape.row_size;
+}
+
+osc_cell osc_cell_at(const osc_column *column, const void *row) {
+  const void *value = (const char *)row + column->offset;
+  osc_cell cell = {0};
+  switch (column->storage) {
+  case OSC_STORED_INTEGER:
+    cell.integer = *(const int64_t *)value;
+    cell.real = (double)cell.integer;
+    cell.type = cell.integer == OSC_UNKNOWN ? OSC_CELL_UNKNOWN : OSC_CELL_INTEGER;
+    break;
+  case OSC_STORED_REAL:
+    cell.real = *(const double *)value;
+    cell.type = isfinite(cell.real) ? OSC_CELL_REAL : OSC_CELL_UNKNOWN;
+    break;
+  case OSC_STORED_STR:
+  case OSC_STORED_CSTR:
+    cell.text = column->storage == OSC_STORED_STR ? *(const osc_str *)value : osc_cstr(*(const char *const *)value);
+    cell.type = cell.text.data ? OSC_CELL_TEXT : OSC_CELL_UNKNOWN;
+    break;
+  case OSC_STORED_BOOL:
+    cell.integer = *(const bool *)value;
+    cell.real = (double)cell.integer;
+    cell.type = OSC_CELL_BOOL;
+    break;
+  case OSC_STORED_STATS:
+    cell.stats = *(const osc_stat_cursor *)value;
+    cell.type = OSC_CELL_STATS;
+    break;
+  }
+  return cell;
+}

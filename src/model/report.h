@@ -1,0 +1,145 @@
+/* What every analysis returns, and every renderer takes.
+ *
+ * A table is an array of plain structs, and its columns say where each value lies and what it means. So sorting,
+ * filtering and rendering are written once. An unknown value is NaN, OSC_UNKNOWN or text with no data. */
+#ifndef OSC_MODEL_REPORT_H
+#define OSC_MODEL_REPORT_H
+
+#include <math.h>
+
+#include "model/stats.h"
+
+typedef enum {
+  OSC_AS_IS,
+  OSC_QUANTITY,
+  OSC_TIME,
+  OSC_BYTES,
+  OSC_SHARE,
+  OSC_RATIO,
+  OSC_INSTANT,
+  OSC_WALL_CLOCK
+} osc_unit;
+
+typedef enum {
+  OSC_STORED_INTEGER,
+  OSC_STORED_REAL,
+  OSC_STORED_STR,
+  OSC_STORED_CSTR,
+  OSC_STORED_BOOL,
+  OSC_STORED_STATS
+} osc_storage;
+
+enum {
+  OSC_DETAIL = 1 << 0,   /* left out of text */
+  OSC_BAR = 1 << 1,      /* text draws this share as a bar too */
+  OSC_IF_ANY = 1 << 2,   /* left out of text when it is 0 or false in every row */
+  OSC_OPTIONAL = 1 << 3, /* left out of text when the terminal is narrow */
+  OSC_TEXT_ONLY = 1 << 4,
+  OSC_ROW_IF_ANY = 1 << 5 /* text leaves out the rows in which this is 0 */
+};
+
+typedef struct {
+  const char *key;
+  const char *heading;
+  size_t offset;
+  osc_storage storage;
+  osc_unit unit;
+  unsigned flags;
+} osc_column;
+
+/* clang-format off */
+#define OSC_COLUMN(row, member, key, heading, unit, flags) \
+  {key, heading, offsetof(row, member),                    \
+   _Generic(((row *)0)->member,                            \
+            int64_t: OSC_STORED_INTEGER,                   \
+            double: OSC_STORED_REAL,                       \
+            osc_str: OSC_STORED_STR,                       \
+            const char *: OSC_STORED_CSTR,                 \
+            bool: OSC_STORED_BOOL,                         \
+            osc_stat_cursor: OSC_STORED_STATS),            \
+   unit, flags}
+/* clang-format on */
+
+typedef struct {
+  const char *name;
+  const char *title; /* NULL keeps the table out of text unless it is asked for */
+  const osc_column *columns;
+  size_t column_count;
+  size_t row_size;
+  size_t text_rows; /* how many rows text shows by default; 0 for all */
+  bool is_excerpt;  /* of another report's table, so text does not count the rest */
+} osc_table_shape;
+
+#define OSC_SHAPE(name, title, row, columns, text_rows) \
+  { name, title, columns, OSC_COUNT(columns), sizeof(row), text_rows, false }
+
+typedef struct {
+  osc_table_shape shape;
+  const char *rows;
+  size_t row_count;
+  size_t rows_left_out; /* by a limit */
+  /* A streamed table makes its rows on demand: this returns the next one, or NULL. */
+  const void *(*next_row)(void *stream);
+  void *stream;
+} osc_table;
+
+typedef struct {
+  const char *id;
+  const char *text;
+  const char *evidence;
+  const char *remedy;
+  double saving; /* likely, in each step */
+} osc_finding;
+
+struct osc_report {
+  osc_arena arena;
+  osc_texts verdict; /* the answer, in sentences */
+  osc_table summary; /* one row */
+  OSC_VEC(osc_table) tables;
+  OSC_VEC(osc_finding) findings;
+  osc_texts warnings;
+  bool shows_problem;
+  bool table_chosen; /* the user asked for one table, so text shows nothing else */
+  bool rows_chosen;  /* the user set the limit, so text adds none of its own */
+  bool rows_filtered;
+  /* Set by a report that is a file in some other format. It replaces the renderers. */
+  bool (*write_document)(osc_report *report, FILE *out);
+  const void *document;
+};
+
+OSC_PRINTF(2) void osc_say(osc_report *report, const char *format, ...);
+OSC_PRINTF(2) void osc_warn(osc_report *report, const char *format, ...);
+
+/* Copies `row`. */
+void osc_set_summary(osc_report *report, const osc_table_shape *shape, const void *row);
+
+/* Borrows `rows`, which should be in the report's arena. The first table added is the report's main one. */
+void osc_add_table(osc_report *report, const osc_table_shape *shape, const void *rows, size_t row_count);
+
+osc_table osc_findings_table(const osc_report *report);
+
+/* Pass a position that starts at 0. Returns NULL after the last row. */
+const void *osc_next_row(const osc_table *table, size_t *position);
+
+typedef struct {
+  enum {
+    OSC_CELL_UNKNOWN,
+    OSC_CELL_INTEGER,
+    OSC_CELL_REAL,
+    OSC_CELL_TEXT,
+    OSC_CELL_BOOL,
+    OSC_CELL_STATS
+  } type;
+  int64_t integer;
+  double real; /* set for integers and booleans too */
+  osc_str text;
+  osc_stat_cursor stats;
+} osc_cell;
+
+osc_cell osc_cell_at(const osc_column *column, const void *row);
+
+static inline bool osc_column_is_text(const osc_column *column) {
+  return column->storage == OSC_STORED_STR || column->storage == OSC_STORED_CSTR || column->storage == OSC_STORED_STATS;
+}
+
+#endif

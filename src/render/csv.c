@@ -1,0 +1,51 @@
+/* A report's main table as CSV. */
+#include "render/render.h"
+
+/* A spreadsheet would run text that starts like a formula, so that gets an apostrophe first. */
+static void append_text(osc_arena *arena, osc_bytes *line, osc_str text) {
+  bool needs_quotes = osc_str_has_any(text, OSC_LIST(",", "\"", ";"));
+  osc_str trimmed = text;
+  while (osc_str_starts(trimmed, " "))
+    trimmed = osc_str_from(trimmed, 1);
+  osc_append(arena, line, osc_cstr(needs_quotes ? "\"" : ""));
+  osc_append(arena, line, osc_cstr(osc_str_starts_any(trimmed, OSC_LIST("=", "+", "-", "@")) ? "'" : ""));
+  while (text.data) {
+    osc_append(arena, line, osc_str_split(&text, "\""));
+    osc_append(arena, line, osc_cstr(text.data ? "\"\"" : ""));
+  }
+  osc_append(arena, line, osc_cstr(needs_quotes ? "\"" : ""));
+}
+
+/* A NULL row gives the header. */
+static void write_line(osc_arena *arena, const osc_table_shape *shape, const void *row, osc_bytes buffers[2],
+                       FILE *out) {
+  osc_bytes *line = &buffers[0];
+  osc_bytes *cell = &buffers[1];
+  line->count = 0;
+  for (size_t i = 0; i < shape->column_count; i++) {
+    const osc_column *column = &shape->columns[i];
+    if (column->flags & OSC_TEXT_ONLY)
+      continue;
+    if (row)
+      osc_format_cell(arena, column, row, false, cell);
+    osc_str text = row ? osc_bytes_str(cell) : osc_cstr(column->key);
+    if (osc_column_is_text(column))
+      append_text(arena, line, text);
+    else
+      osc_append(arena, line, text);
+    OSC_PUSH(arena, line, ',');
+  }
+  if (line->count) {
+    OSC_LAST(line) = '\n';
+    (void)fwrite(line->items, 1, line->count, out);
+  }
+}
+
+void osc_render_csv(osc_report *report, FILE *out) {
+  const osc_table *table = report->tables.count ? report->tables.items : &report->summary;
+  osc_bytes buffers[2] = {{0}};
+  write_line(&report->arena, &table->shape, NULL, buffers, out);
+  size_t position = 0;
+  for (const void *row; !ferror(out) && (row = osc_next_row(table, &position));)
+    write_line(&report->arena, &table->shape, row, buffers, out);
+}
