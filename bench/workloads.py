@@ -100,15 +100,13 @@ def without_rewrites(dataset: Any) -> Any:
 
 
 def slow_map(fixed: bool) -> Step:
-    dataset = examples().batch(BATCH).map(slow_load(0.03), num_parallel_calls=8 if fixed else None)
-    options = tf.data.Options()
-    options.threading.private_threadpool_size = 8
-    return train_on(without_rewrites(dataset.prefetch(2)).with_options(options))
+    dataset = examples().batch(BATCH).map(slow_load(0.03), num_parallel_calls=tf.data.AUTOTUNE if fixed else None)
+    return train_on(without_rewrites(dataset.prefetch(2)))
 
 
 def no_prefetch(fixed: bool) -> Step:
     dataset = examples().batch(BATCH).map(slow_load(0.004))
-    return train_on(without_rewrites(dataset.prefetch(2) if fixed else dataset))
+    return train_on(without_rewrites(dataset.prefetch(tf.data.AUTOTUNE) if fixed else dataset))
 
 
 def eager(fixed: bool) -> Step:

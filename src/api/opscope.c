@@ -76,7 +76,7 @@ static void add_source_warnings(const osc_source *source, const osc_options *opt
   const osc_choice *choice = &source->choice;
   OSC_EACH (gap, &source->trace.gaps)
     osc_warn(report, "%s", *gap);
-  report->shows_problem = source->trace.damaged;
+  report->shows_problem = source->trace.damage != NULL;
   if (choice->other_runs.count)
     osc_warn(report, "read the newest run, %s; also here: %s", choice->paths.items[0],
              list_some(&report->arena, &choice->other_runs));

@@ -54,6 +54,10 @@ static const struct {
     {"[", "this is JSON, but with no trace events in it"},
 };
 
+size_t osc_mangled_at(osc_str head) {
+  return osc_str_find(osc_str_head(head, 16), "\xef\xbf\xbd");
+}
+
 static const char *likely_cause(osc_str path, osc_str head) {
   enum {
     TAR_MAGIC_OFFSET = 257
@@ -63,7 +67,7 @@ static const char *likely_cause(osc_str path, osc_str head) {
            "Capture fewer steps";
   if (head.size == 0)
     return "the file is empty";
-  if (osc_str_has(osc_str_head(head, 16), "\xef\xbf\xbd"))
+  if (osc_mangled_at(head) != OSC_NONE)
     return "this binary file was once decoded as text, which replaced its bytes with U+FFFD beyond repair; "
            "copy it again in binary mode";
   if (osc_str_starts(osc_str_from(head, TAR_MAGIC_OFFSET), "ustar"))
@@ -80,7 +84,7 @@ static const char *likely_cause(osc_str path, osc_str head) {
 }
 
 osc_status osc_explain_unknown(osc_str path, osc_str head, osc_error *error) {
-  size_t mangled = osc_str_find(osc_str_head(head, 16), "\xef\xbf\xbd");
+  size_t mangled = osc_mangled_at(head);
   return osc_fail(error, OSC_UNSUPPORTED, "%.*s: byte %zu: %s", OSC_FMT(path), mangled == OSC_NONE ? 0 : mangled,
                   likely_cause(path, head));
 }

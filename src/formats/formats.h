@@ -40,6 +40,9 @@ extern const size_t osc_format_count;
 
 const osc_format *osc_detect_format(osc_str head, bool named_by_user);
 
+/* Where binary data that was decoded as text first shows it, with U+FFFD in place of a byte; else OSC_NONE. */
+size_t osc_mangled_at(osc_str head);
+
 /* The error for a file that matches no format. */
 osc_status osc_explain_unknown(osc_str path, osc_str head, osc_error *error);
 

@@ -36,6 +36,8 @@ static bool is_plain_text(osc_str text) {
 }
 
 bool osc_is_xplane(osc_str head) {
+  if (osc_mangled_at(head) != OSC_NONE)
+    return false;
   osc_str plane = osc_wire_find(head, XSPACE_PLANES).bytes;
   if (!plane.data) {
     /* A failed capture may hold nothing but the tracer's complaint. */
@@ -175,8 +177,7 @@ static void note_faults(const reader *r, const osc_decoded *decoded) {
   if (!broken_at && decoded->broken_lines.count > (size_t)r->cut_short)
     broken_at = decoded->broken_lines.first;
   if (r->cut_short)
-    osc_note_gap(trace, true,
-                 "%s: byte %zu: the file is cut short, so this is partial; was it still being written or copied?",
+    osc_note_gap(trace, true, "%s: byte %zu: the file is cut short, as by an unfinished copy, so this is partial",
                  r->path, r->content.size);
   if (broken_at)
     osc_note_gap(trace, true, "%s: byte %td: the data is damaged and some of what follows is lost, so this is partial",

@@ -35,7 +35,8 @@ enum {
   OSC_IF_ANY = 1 << 2,   /* left out of text when it is 0 or false in every row */
   OSC_OPTIONAL = 1 << 3, /* left out of text when the terminal is narrow */
   OSC_TEXT_ONLY = 1 << 4,
-  OSC_ROW_IF_ANY = 1 << 5 /* text leaves out the rows in which this is 0 */
+  OSC_BRIEF = 1 << 5,     /* text gives it little room */
+  OSC_ROW_IF_ANY = 1 << 6 /* text leaves out the rows in which this is 0 */
 };
 
 typedef struct {
@@ -71,7 +72,7 @@ typedef struct {
 } osc_table_shape;
 
 #define OSC_SHAPE(name, title, row, columns, text_rows) \
-  { name, title, columns, OSC_COUNT(columns), sizeof(row), text_rows, false }
+  {name, title, columns, OSC_COUNT(columns), sizeof(row), text_rows, false}
 
 typedef struct {
   osc_table_shape shape;

@@ -37,7 +37,8 @@ void osc_note_gap(osc_trace *trace, bool damaged, const char *format, ...) {
   const char *text = osc_vprintf(&trace->arena, format, args);
   va_end(args);
   OSC_PUSH(&trace->arena, &trace->gaps, text);
-  trace->damaged |= damaged;
+  if (damaged && !trace->damage)
+    trace->damage = text;
 }
 
 bool osc_track_resize(osc_arena *arena, osc_track *track, size_t capacity) {

@@ -155,8 +155,8 @@ typedef struct {
   int64_t first_start;
   int64_t last_end;
   size_t event_count;
-  osc_texts gaps; /* what the capture lacks, and why */
-  bool damaged;   /* some gap makes the totals lower bounds */
+  osc_texts gaps;     /* what the capture lacks, and why */
+  const char *damage; /* the first gap that makes the totals lower bounds, or NULL */
 } osc_trace;
 
 extern const char *const osc_kind_names[OSC_KIND_COUNT];

@@ -6,8 +6,13 @@ enum {
   STREAM_SAMPLE_ROWS = 200,
   GAP = 2,
   BAR_WIDTH = 10,
-  ROOMY_TEXT_WIDTH = 40,
   LEAST_TEXT_WIDTH = 8
+};
+
+/* Optional columns go before the names that matter get less than this between them. */
+enum {
+  ROOM_FOR_NAMES = 52,
+  LONG_TEXT_WIDTH = 22
 };
 
 typedef struct {
@@ -36,13 +41,17 @@ static void measure_columns(layout *l, const char *rows, size_t row_count) {
   for (size_t i = 0; i < shape->column_count; i++) {
     const osc_column *column = &shape->columns[i];
     shown_column shown = {column, osc_text_width(osc_cstr(column->heading ? column->heading : column->key))};
-    bool any = l->table->next_row != NULL;
+    bool any = l->table->next_row && !(column->flags & OSC_OPTIONAL);
     for (size_t row = 0; row < row_count; row++) {
       osc_cell cell = osc_cell_at(column, rows + row * shape->row_size);
       any |= cell.type != OSC_CELL_UNKNOWN && !(column->flags & OSC_IF_ANY && is_blank(cell));
       osc_format_cell(l->screen->arena, column, rows + row * shape->row_size, true, &l->cell);
       shown.width = OSC_MAX(shown.width, osc_text_width(osc_bytes_str(&l->cell)));
     }
+    if (column->flags & OSC_BRIEF)
+      shown.width = OSC_MIN(shown.width, LONG_TEXT_WIDTH);
+    else if (l->table->next_row && osc_column_is_text(column))
+      shown.width = OSC_MAX(shown.width, ROOM_FOR_NAMES);
     if (any && !(column->flags & OSC_DETAIL))
       OSC_PUSH(l->screen->arena, &l->columns, shown);
   }
@@ -59,7 +68,11 @@ static size_t total_width(const layout *l, size_t text_cap) {
 
 /* First drops optional columns, from the right, then narrows the widest text. */
 static void fit_columns(layout *l) {
-  for (size_t i = l->columns.count; i-- > 0 && total_width(l, ROOMY_TEXT_WIDTH) > l->screen->width;) {
+  size_t long_columns = 0;
+  OSC_EACH (shown, &l->columns)
+    long_columns += shown->width > LONG_TEXT_WIDTH && !(shown->column->flags & OSC_OPTIONAL);
+  size_t roomy = ROOM_FOR_NAMES / OSC_MAX(long_columns, 1);
+  for (size_t i = l->columns.count; i-- > 0 && total_width(l, roomy) > l->screen->width;) {
     if (l->columns.items[i].column->flags & OSC_OPTIONAL) {
       memmove(&l->columns.items[i], &l->columns.items[i + 1], (l->columns.count - i - 1) * sizeof(shown_column));
       l->columns.count--;
@@ -70,7 +83,7 @@ static void fit_columns(layout *l) {
     cap--;
   OSC_EACH (shown, &l->columns)
     if (osc_column_is_text(shown->column))
-      shown->width = l->table->next_row && shown->width > LEAST_TEXT_WIDTH * 2 ? cap : OSC_MIN(shown->width, cap);
+      shown->width = OSC_MIN(shown->width, cap);
 }
 
 static size_t bytes_within(osc_str text, size_t width, bool from_end) {
@@ -99,7 +112,8 @@ static size_t put_clipped(const osc_screen *screen, const char *style, osc_str t
     osc_put_styled(screen, style, text);
     return width;
   }
-  size_t tail_width = shown->column->storage == OSC_STORED_STATS ? 0 : (shown->width - 1) * 3 / 5;
+  size_t tail_width =
+      shown->column->storage == OSC_STORED_STATS ? 0 : (shown->width - 1) * (osc_str_has(text, "/") ? 4 : 2) / 5;
   osc_str head = osc_str_head(text, bytes_within(text, shown->width - 1 - tail_width, false));
   osc_str tail = osc_str_from(text, text.size - bytes_within(text, tail_width, true));
   (void)fprintf(screen->out, "%.*s\u2026%.*s", OSC_FMT(head), OSC_FMT(tail));

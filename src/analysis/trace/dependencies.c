@@ -39,7 +39,7 @@ static bool has_input(const osc_trace *trace, osc_ref event) {
   return false;
 }
 
-/* Takes the outermost ops. */
+/* Takes the outermost ops, leaving out the input pipeline's. */
 static void collect_track(finder *f, uint32_t track_index, osc_span span) {
   const osc_track *track = &f->trace->tracks.items[track_index];
   bool on_device = !osc_on_host(f->trace, track);
@@ -52,7 +52,7 @@ static void collect_track(finder *f, uint32_t track_index, osc_span span) {
     if (label->kind == OSC_HANDOFF || is_pool_job)
       handoff = note_handoff(f, event, handoff);
     bool is_nested = label->kind == OSC_OP && track->start[i] < busy_until && osc_end_at(track, i) <= busy_until;
-    if (!osc_is_work(label) || label->kind == OSC_ITERATOR || label->flags & OSC_BACKGROUND || is_nested)
+    if (!osc_is_work(label) || label->activity == OSC_NO_ACTIVITY || is_nested)
       continue;
     busy_until = osc_end_at(track, i);
     osc_node node = {event,

@@ -50,7 +50,7 @@ const char *osc_describe_hardware(const osc_analysis *a) {
 
 static void choose_windows(const osc_analysis *a, const osc_steps *steps, osc_device_uses *uses) {
   for (size_t i = 0; steps && i < steps->count; i++)
-    if (osc_step_counts(a->query, &steps->items[i]))
+    if (osc_step_counts(a->query, &steps->items[i]) && (!steps->items[i].warm_up || a->query->steps.given))
       OSC_PUSH(a->arena, &uses->windows, steps->items[i].span);
   if (uses->windows.count)
     return;

@@ -18,7 +18,8 @@ typedef struct {
   double window_time;
 } osc_device_uses;
 
-/* The windows are the counted steps or, if `steps` is NULL or empty, the span from the first device event to the last.
+/* The windows are the counted steps after warm-up or, if `steps` is NULL or empty, the span from the first device event
+ * to the last.
  */
 osc_device_uses osc_measure_devices(const osc_analysis *a, const osc_steps *steps);
 

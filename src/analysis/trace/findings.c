@@ -38,20 +38,18 @@ void osc_rank_findings(osc_report *report) {
 void osc_advise_on_capture(const osc_analysis *a, osc_report *report) {
   const osc_trace *trace = a->trace;
   bool lacks_gpu = osc_first_gpu(trace) && !osc_has_device_work(trace);
-  if (!trace->damaged && !lacks_gpu)
+  if (!trace->damage && !lacks_gpu)
     return;
-  osc_bytes evidence = {0};
-  OSC_EACH (gap, &trace->gaps)
-    osc_append(a->arena, &evidence, osc_cstr(osc_printf(a->arena, "%s%s.", evidence.count ? " Also, " : "", *gap)));
   osc_add_finding(
       report, NULL,
       (osc_finding){
           .id = "incomplete_capture",
-          .text = trace->damaged ? "The capture is partial, so its totals are lower bounds."
-                                 : "No GPU activity was recorded, so GPU time is unknown.",
-          .evidence = osc_copy(a->arena, osc_bytes_str(&evidence)).data,
+          .text = trace->damage ? "The capture is partial, so its totals are lower bounds."
+                                : "No GPU activity was recorded, so GPU time is unknown.",
+          .evidence = trace->damage ? osc_printf(a->arena, "Cause: %s.", trace->damage)
+                                    : "The trace lists a GPU, but holds no kernel or copy.",
           .remedy =
-              trace->damaged
+              trace->damage
                   ? "Copy the file again, or capture fewer steps: keras.callbacks.TensorBoard(profile_batch=(10, 20))."
                   : "If the model runs on the GPU, put CUPTI's folder on LD_LIBRARY_PATH and set the driver "
                     "option NVreg_RestrictProfilingToAdminUsers=0, then capture again.",

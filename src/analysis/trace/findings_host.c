@@ -35,12 +35,9 @@ static void advise_on_retracing(const osc_analysis *a, const osc_pace *pace, osc
           .saving = time});
 }
 
-/* Returns true if eager mode explains the Python time. */
-static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
-                            osc_report *report) {
+static double eager_share(const osc_analysis *a, const osc_op_totals *totals) {
   double eager = 0;
   double all = 0;
-  int64_t eager_runs = 0;
   for (size_t i = 0; i < a->trace->labels.count; i++) {
     const osc_label *label = &a->trace->labels.items[i];
     const osc_label_total *total = &totals->by_label[i];
@@ -48,22 +45,42 @@ static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const o
       continue;
     all += (double)total->self;
     eager += label->flags & OSC_EAGER ? (double)total->self : 0;
-    eager_runs += label->flags & OSC_EAGER ? total->count : 0;
   }
+  return osc_share(eager, all);
+}
+
+/* Set-up and summaries run eagerly in any program, so only the ops inside steps count. */
+static double eager_share_in_steps(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals) {
+  double overall = eager_share(a, totals);
+  if (overall < EAGER_OPS_FROM / 2 || pace->steps.count == 0 || a->query->steps.given)
+    return overall;
+  osc_query query = *a->query;
+  query.steps = (osc_range){true, INT64_MIN, INT64_MAX};
+  osc_analysis narrowed = *a;
+  narrowed.query = &query;
+  osc_op_totals in_steps;
+  osc_error ignored;
+  return osc_sum_ops(&narrowed, &pace->steps, &in_steps, &ignored) == OSC_OK ? eager_share(a, &in_steps) : 0;
+}
+
+/* Returns true if eager mode explains the Python time. */
+static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
+                            osc_report *report) {
   double overhead =
       pace->recurring[OSC_PART_PYTHON] + pace->recurring[OSC_PART_OTHER] + pace->recurring[OSC_PART_LAUNCH];
-  if (a->trace->framework != OSC_TENSORFLOW || osc_share(eager, all) < EAGER_OPS_FROM ||
-      overhead < EAGER_OVERHEAD_FROM * pace->recurring_time)
+  if (a->trace->framework != OSC_TENSORFLOW || overhead < EAGER_OVERHEAD_FROM * pace->recurring_time)
     return false;
-  osc_add_finding(report, pace,
-                  (osc_finding){.id = "eager",
-                                .text = "The step runs eagerly, so Python dispatches every op by itself.",
-                                .evidence = osc_printf(
-                                    a->arena, "%s of op time is in %s eager op runs. Python and dispatch take %s.",
-                                    osc_show_share(osc_share(eager, all)).text, osc_show_count(eager_runs).text,
-                                    osc_show_portion(a, pace, overhead)),
-                                .remedy = "Put @tf.function on the step, and drop any run_eagerly=True.",
-                                .saving = overhead});
+  double share = eager_share_in_steps(a, pace, totals);
+  if (share < EAGER_OPS_FROM)
+    return false;
+  osc_add_finding(
+      report, pace,
+      (osc_finding){.id = "eager",
+                    .text = "The step runs eagerly, so Python dispatches every op by itself.",
+                    .evidence = osc_printf(a->arena, "%s of op time is in eager ops. Python and dispatch take %s.",
+                                           osc_show_share(share).text, osc_show_portion(a, pace, overhead)),
+                    .remedy = "Put @tf.function on the step, and drop any run_eagerly=True.",
+                    .saving = overhead});
   return true;
 }
 

@@ -74,9 +74,9 @@ static bool may_contract(const osc_label *kernel) {
 }
 
 const char *osc_tensor_core_use(const osc_label *kernel, const osc_device *gpu) {
-  if (kernel->kind != OSC_KERNEL)
+  if (!gpu)
     return "unknown";
-  if (gpu && gpu->capability_major > 0 && gpu->capability_major < 7)
+  if (gpu->capability_major > 0 && gpu->capability_major < 7)
     return "no";
   if (osc_str_has_any(kernel->name, tensor_core_marks) && !osc_str_has_any(kernel->name, OSC_LIST("ffma", "simt")))
     return "yes";
@@ -102,6 +102,6 @@ osc_str osc_short_kernel_name(osc_str name) {
   function = osc_str_after_last(function, "::");
   /* CUTLASS's kernels are told apart by their template argument alone. */
   if (osc_str_starts_any(function, OSC_LIST("Kernel", "device_kernel")) && osc_str_has(rest, "<"))
-    return osc_str_from(rest, osc_str_find(rest, "<") + 1);
+    return osc_str_before(osc_str_from(rest, osc_str_find(rest, "<") + 1), ">(");
   return function.size ? function : name;
 }

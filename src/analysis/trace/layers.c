@@ -22,6 +22,7 @@ static const char *const wrappers[] = {"StatefulPartitionedCall",
                                        "pjit",
                                        "checkpoint",
                                        "rematted_computation",
+                                       "ConstantFolding",
                                        NULL};
 
 /* Scopes that TensorFlow's own functions open inside a layer. */
@@ -53,7 +54,16 @@ static const char *const inner_scopes[] = {"batchnorm",
                                            "FusedBatchNormV3",
                                            "SparseSoftmaxCrossEntropyWithLogits",
                                            "weighted_loss",
+                                           "ArithmeticOptimizer",
+                                           "kernel",
+                                           "bias",
                                            NULL};
+
+static const char *const optimizers[] = {
+    "Adam",    "AdamW",   "adam",    "adamw",    "SGD",      "sgd",      "RMSprop",         "rmsprop",
+    "RMSProp", "Adagrad", "adagrad", "Adadelta", "adadelta", "Adamax",   "adamax",          "Nadam",
+    "nadam",   "Ftrl",    "ftrl",    "Lion",     "lion",     "Momentum", "GradientDescent", "AdamWeightDecay",
+    NULL};
 
 typedef struct {
   osc_str parts[MAX_SCOPE_DEPTH];
@@ -95,7 +105,19 @@ static scope_path scopes_of(osc_str op) {
   return path;
 }
 
+static size_t optimizer_scope(const scope_path *path) {
+  for (size_t i = 0; i < path->count; i++)
+    if (osc_str_is_any(osc_str_without_number(path->parts[i]), optimizers))
+      return i;
+  return OSC_NONE;
+}
+
 static void drop_inner_scopes(scope_path *path, osc_str op) {
+  size_t optimizer = optimizer_scope(path);
+  if (optimizer != OSC_NONE) {
+    path->count = optimizer + 1;
+    return;
+  }
   /* A variable's read is named after the op that uses it. */
   if (path->count > 1 &&
       osc_str_is_any(osc_str_without_number(osc_str_after_last(op, "/")), OSC_LIST("ReadVariableOp", "read")))
@@ -103,7 +125,7 @@ static void drop_inner_scopes(scope_path *path, osc_str op) {
   for (size_t i = 1; i < path->count; i++) {
     osc_str plain = osc_str_without_number(path->parts[i]);
     bool repeats_layer = osc_str_is(path->parts[i], "dropout") && osc_str_starts(path->parts[i - 1], "dropout");
-    if (repeats_layer || osc_str_is_any(plain, inner_scopes) || osc_str_starts(plain, "update"))
+    if (repeats_layer || osc_str_is_any(plain, inner_scopes))
       path->count = i;
   }
 }
@@ -151,6 +173,12 @@ typedef struct {
   osc_layer_rows rows;
 } grouping;
 
+static bool is_update(const osc_op_row *op) {
+  scope_path path = scopes_of(op->name);
+  return osc_str_starts_any(op->type, OSC_LIST("ResourceApply", "ResourceSparseApply", "Apply")) ||
+         optimizer_scope(&path) != OSC_NONE;
+}
+
 static void add_op(grouping *g, osc_str name, int64_t depth, const osc_op_row *op, bool backward, bool is_own) {
   size_t index = OSC_GROUP(g->a->arena, &g->keys, OSC_BYTES_OF(op->on_device), name);
   if (index == g->rows.count)
@@ -162,7 +190,10 @@ static void add_op(grouping *g, osc_str name, int64_t depth, const osc_op_row *o
   row->count += op->count;
   osc_add_time(&row->total, op->self);
   osc_add_time(&row->self, is_own ? op->self : 0);
-  osc_add_time(backward || op->backward ? &row->backward : &row->forward, op->self);
+  if (backward || op->backward)
+    osc_add_time(&row->backward, op->self);
+  else
+    osc_add_time(op->background || is_update(op) ? &row->other : &row->forward, op->self);
 }
 
 static int by_side_and_total(const void *left, const void *right) {

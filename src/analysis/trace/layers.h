@@ -12,6 +12,7 @@ typedef struct {
   int64_t self;
   int64_t forward;
   int64_t backward;
+  int64_t other; /* optimizer updates and the input pipeline */
   int64_t depth;
   double share;
   bool on_device;

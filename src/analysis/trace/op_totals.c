@@ -48,8 +48,7 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
     totals[label].on_device = on_device;
     osc_add_time(&totals[label].total, duration);
     osc_add_time(&totals[label].self, duration);
-    if (s->counting_of_label[label] == FLAT)
-      continue;
+
     /* Clocks are rounded, so a child may stick out a little and a neighbour may overlap a little. */
     while (open.count && OSC_LAST(&open).end <= start + duration / 2)
       open.count--;
@@ -59,7 +58,8 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
       idle += start > busy_until ? start - busy_until : 0;
       busy_until = start + duration;
     }
-    OSC_PUSH(a->arena, &open, (open_op){start + duration, label});
+    if (s->counting_of_label[label] == NESTING)
+      OSC_PUSH(a->arena, &open, (open_op){start + duration, label});
   }
   s->idle_by_track[track_index] = on_device ? 0 : idle;
   osc_free(a->arena, open.items);
@@ -116,7 +116,7 @@ static osc_op_row *row_for(const osc_analysis *a, osc_names *keys, osc_op_rows *
 typedef struct {
   osc_names pieces;
   osc_numbers piece_counts;
-  osc_map most_by_row;
+  osc_map most_by_op;
 } run_counter;
 
 static int64_t runs_added(const osc_analysis *a, run_counter *counter, size_t row, const osc_label *label,
@@ -125,16 +125,18 @@ static int64_t runs_added(const osc_analysis *a, run_counter *counter, size_t ro
     return 0;
   if (label->flags & OSC_FIRST_OF_RUN || (!total->on_device && !(label->flags & OSC_XLA)))
     return total->count;
-  size_t piece = OSC_GROUP(a->arena, &counter->pieces, OSC_BYTES_OF(row), label->hlo,
-                           total->on_device && label->kind != OSC_OP ? label->name : OSC_NO_STR, label->launch);
+  /* Each XLA program that holds the op runs it by itself. */
+  uint64_t op = (uint64_t)label->program_id * 0x9e3779b97f4a7c15U + row;
+  size_t piece = OSC_GROUP(a->arena, &counter->pieces, OSC_BYTES_OF(op), label->hlo,
+                           total->on_device ? label->name : OSC_NO_STR, label->launch);
   if (piece == counter->piece_counts.count)
     OSC_PUSH(a->arena, &counter->piece_counts, 0);
   if (piece >= counter->piece_counts.count)
     return 0;
   int64_t count = counter->piece_counts.items[piece] += total->count;
-  size_t most = osc_map_get(&counter->most_by_row, row);
+  size_t most = osc_map_get(&counter->most_by_op, op);
   int64_t before = most == OSC_NONE ? 0 : (int64_t)most;
-  osc_map_put(a->arena, &counter->most_by_row, row, (size_t)OSC_MAX(before, count));
+  osc_map_put(a->arena, &counter->most_by_op, op, (size_t)OSC_MAX(before, count));
   return OSC_MAX(0, count - before);
 }
 

@@ -58,7 +58,7 @@ static const osc_column summary_columns[] = {
 };
 static const osc_column path_columns[] = {
     OSC_COLUMN(path_row, op, "op", "op", OSC_AS_IS, 0),
-    OSC_COLUMN(path_row, type, "type", "type", OSC_AS_IS, OSC_OPTIONAL),
+    OSC_COLUMN(path_row, type, "type", "type", OSC_AS_IS, OSC_OPTIONAL | OSC_BRIEF),
     OSC_COLUMN(path_row, thread, "thread", "thread", OSC_AS_IS, OSC_DETAIL),
     OSC_COLUMN(path_row, start, "start_us", "into step", OSC_TIME, 0),
     OSC_COLUMN(path_row, time, "time_us", "time", OSC_TIME, 0),

@@ -24,7 +24,7 @@ static const osc_column event_columns[] = {
     OSC_COLUMN(event_row, wall_clock, "wall_clock", "UTC", OSC_WALL_CLOCK, OSC_OPTIONAL),
     OSC_COLUMN(event_row, duration, "duration_us", "duration", OSC_TIME, 0),
     OSC_COLUMN(event_row, device, "device", "device", OSC_AS_IS, OSC_DETAIL),
-    OSC_COLUMN(event_row, thread, "thread", "thread", OSC_AS_IS, 0),
+    OSC_COLUMN(event_row, thread, "thread", "thread", OSC_AS_IS, OSC_BRIEF),
     OSC_COLUMN(event_row, step, "step", "step", OSC_AS_IS, 0),
     OSC_COLUMN(event_row, kind, "kind", "kind", OSC_AS_IS, OSC_DETAIL),
     OSC_COLUMN(event_row, name, "name", "name", OSC_AS_IS, 0),

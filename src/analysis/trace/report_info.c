@@ -93,11 +93,11 @@ osc_status osc_report_info(const osc_analysis *a, osc_report *report, osc_error 
                          .started = osc_wall_clock_ns(trace, trace->first_start),
                          .duration = trace->last_end - trace->first_start,
                          .events = (int64_t)trace->event_count,
-                         .partial = trace->damaged};
+                         .partial = trace->damage != NULL};
   OSC_EACH (file, &trace->files)
     summary.size += (int64_t)(*file)->stored.size;
   osc_set_summary(report, &summary_shape, &summary);
-  osc_say(report, "A %sprofile%s%s, saved as %s: %s event%s over %s.", trace->damaged ? "partial " : "",
+  osc_say(report, "A %sprofile%s%s, saved as %s: %s event%s over %s.", trace->damage ? "partial " : "",
           summary.framework ? " of " : "", summary.framework ? summary.framework : "", summary.format,
           osc_show_count(summary.events).text, osc_plural(summary.events),
           osc_show_time((double)summary.duration).text);

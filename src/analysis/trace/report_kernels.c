@@ -91,7 +91,7 @@ static kernel_rows group_kernels(const osc_analysis *a, const osc_op_totals *tot
   for (size_t i = 0; i < a->trace->labels.count; i++) {
     const osc_label *label = &a->trace->labels.items[i];
     const osc_label_total *total = &totals->by_label[i];
-    if (total->count == 0 || !total->on_device || label->kind == OSC_COPY)
+    if (total->count == 0 || !total->on_device || label->kind == OSC_COPY || label->kind == OSC_OP)
       continue;
     osc_launch_settings settings = osc_parse_launch(label->launch);
     size_t index = OSC_GROUP(a->arena, &keys, label->name, label->op, OSC_BYTES_OF(settings));

@@ -35,17 +35,18 @@ static const osc_column summary_columns[] = {
       OSC_COLUMN(osc_op_row, share, "share", "share", OSC_SHARE, OSC_BAR),        \
       OSC_COLUMN(osc_op_row, eager, "eager", "eager", OSC_AS_IS, OSC_IF_ANY | OSC_OPTIONAL)
 
-#define LAYER_COLUMNS(self_flags)                                                           \
-  OSC_COLUMN(osc_layer_row, side, "side", "side", OSC_AS_IS, 0),                            \
-      OSC_COLUMN(osc_layer_row, name, "name", "name", OSC_AS_IS, 0),                        \
-      OSC_COLUMN(osc_layer_row, count, "count", "op runs", OSC_QUANTITY, OSC_DETAIL),       \
-      OSC_COLUMN(osc_layer_row, forward, "forward_us", "forward", OSC_TIME, 0),             \
-      OSC_COLUMN(osc_layer_row, backward, "backward_us", "backward", OSC_TIME, OSC_IF_ANY), \
-      OSC_COLUMN(osc_layer_row, self, "self_us", "self", OSC_TIME, self_flags),             \
-      OSC_COLUMN(osc_layer_row, total, "total_us", "total", OSC_TIME, 0),                   \
+#define LAYER_COLUMNS(self_flags)                                                                 \
+  OSC_COLUMN(osc_layer_row, side, "side", "side", OSC_AS_IS, 0),                                  \
+      OSC_COLUMN(osc_layer_row, name, "name", "name", OSC_AS_IS, 0),                              \
+      OSC_COLUMN(osc_layer_row, count, "count", "op runs", OSC_QUANTITY, OSC_DETAIL),             \
+      OSC_COLUMN(osc_layer_row, forward, "forward_us", "forward", OSC_TIME, 0),                   \
+      OSC_COLUMN(osc_layer_row, backward, "backward_us", "backward", OSC_TIME, OSC_IF_ANY),       \
+      OSC_COLUMN(osc_layer_row, other, "other_us", "other", OSC_TIME, OSC_IF_ANY | OSC_OPTIONAL), \
+      OSC_COLUMN(osc_layer_row, self, "self_us", "self", OSC_TIME, self_flags),                   \
+      OSC_COLUMN(osc_layer_row, total, "total_us", "total", OSC_TIME, 0),                         \
       OSC_COLUMN(osc_layer_row, share, "share", "share", OSC_SHARE, OSC_BAR)
 
-static const osc_column op_columns[] = {OP_COLUMNS(OSC_OPTIONAL)};
+static const osc_column op_columns[] = {OP_COLUMNS(OSC_OPTIONAL | OSC_BRIEF)};
 static const osc_column type_columns[] = {OP_COLUMNS(OSC_DETAIL)};
 static const osc_column layer_columns[] = {LAYER_COLUMNS(OSC_DETAIL)};
 static const osc_column scope_columns[] = {

@@ -90,6 +90,10 @@ static void say_verdict(const osc_analysis *a, const osc_pace *pace, const summa
   else
     osc_say(report,
             "What the time went on is unknown: no event in this trace is a framework's. `opscope events` lists them.");
+  osc_part steady = osc_largest_part(pace->recurring);
+  if (pace->summary.warm_up_steps && steady != pace->bottleneck)
+    osc_say(report, "After warm-up the largest part, %s, is %s.",
+            osc_show_share(osc_recurring_share(pace, steady)).text, osc_parts[steady].meaning);
   const char *busy = isnan(summary->device_busy_share) ? ""
                                                        : osc_printf(a->arena, ", busy %s of the time",
                                                                     osc_show_share(summary->device_busy_share).text);
@@ -110,7 +114,7 @@ osc_status osc_report_overview(const osc_analysis *a, osc_report *report, osc_er
                          .framework = osc_framework_names[a->trace->framework],
                          .device_busy_share = osc_device_busy_share(&uses),
                          .peak_memory = allocators.count ? allocators.items[0].peak : OSC_UNKNOWN,
-                         .partial = a->trace->damaged};
+                         .partial = a->trace->damage != NULL};
   osc_set_summary(report, &summary_shape, &summary);
   say_verdict(a, &pace, &summary, report);
   add_breakdown(a, &pace, report);

@@ -10,6 +10,9 @@ enum {
   LONGEST_CYCLE = 8
 };
 
+/* The layers of one forward pass repeat too, but leave out more of its ops than a loop of steps does. */
+#define EAGER_CYCLE_COVERS 0.97
+
 typedef struct {
   osc_str name;
   size_t count;
@@ -17,8 +20,9 @@ typedef struct {
   int64_t shortest;
   unsigned flags;
   bool waits_for_input;
-  size_t last_seen; /* this and the next two are for the measure in progress */
+  size_t last_seen; /* from here on, for the measure in progress */
   size_t last_gap;
+  size_t usual_gap;
   size_t regular_gaps;
   size_t turns_present;
 } routine;
@@ -89,6 +93,26 @@ static void keep_outermost(sequence *s) {
   s->calls.count = kept;
 }
 
+/* A call that returns at once can still be the costly one, by the kernels that it launches. */
+static void add_kernel_time(sequence *s) {
+  const osc_trace *trace = s->a->trace;
+  OSC_EACH (track, &trace->tracks) {
+    size_t next = 0;
+    for (size_t i = 0; track->launch && s->calls.count && i < track->count; i++) {
+      if (!osc_ref_valid(track->launch[i]))
+        continue;
+      int64_t launched = osc_start_of(trace, track->launch[i]);
+      while (next + 1 < s->calls.count && s->calls.items[next].span.end < launched)
+        next++;
+      const call *caller = &s->calls.items[next];
+      if (caller->span.start <= launched && launched <= caller->span.end) {
+        s->routines.items[caller->routine].time += (double)track->duration[i];
+        s->time += (double)track->duration[i];
+      }
+    }
+  }
+}
+
 static sequence collect(const osc_analysis *a, bool (*wanted)(const osc_label *)) {
   const osc_trace *trace = a->trace;
   sequence s = {.a = a, .eager = wanted == is_eager_work};
@@ -109,6 +133,7 @@ static sequence collect(const osc_analysis *a, bool (*wanted)(const osc_label *)
       break;
   }
   keep_outermost(&s);
+  add_kernel_time(&s);
   return s;
 }
 
@@ -121,7 +146,10 @@ static void measure_gaps(sequence *s, const routine *unit) {
     position += !unit || r == unit;
     size_t gap = position - r->last_seen;
     if (r->last_seen) {
-      r->regular_gaps += gap > 0 && gap == r->last_gap;
+      if (gap > 0 && gap == r->last_gap) {
+        r->regular_gaps++;
+        r->usual_gap = gap;
+      }
       r->last_gap = gap;
     }
     r->last_seen = position;
@@ -130,6 +158,10 @@ static void measure_gaps(sequence *s, const routine *unit) {
 
 static bool is_regular(const routine *r) {
   return r->count >= 3 && 3 * r->regular_gaps >= 2 * (r->count - 2);
+}
+
+static bool is_substantial(const routine *r, const routine *main) {
+  return r->count && r->time / (double)r->count >= 0.1 * main->time / (double)main->count;
 }
 
 /* Keras's functions are one step each, and training is the one that costs most a batch. */
@@ -159,9 +191,10 @@ static routine *function_anchor(sequence *s) {
   measure_gaps(s, main);
   routine *anchor = main;
   OSC_EACH (r, &s->routines) {
-    bool substantial = r->count && r->time / (double)r->count >= 0.1 * main->time / (double)main->count;
-    bool spans_the_run = (r->count + 2) * r->last_gap >= main->count;
-    if (is_regular(r) && substantial && spans_the_run && r->last_gap <= LONGEST_CYCLE && r->last_gap > anchor->last_gap)
+
+    bool spans_the_run = (r->count + 2) * r->usual_gap >= main->count;
+    if (is_regular(r) && is_substantial(r, main) && spans_the_run && r->usual_gap <= LONGEST_CYCLE &&
+        r->usual_gap > anchor->usual_gap)
       anchor = r;
   }
   return anchor;
@@ -178,7 +211,8 @@ static routine *eager_anchor(sequence *s) {
     return anchor;
   measure_gaps(s, NULL);
   OSC_EACH (r, &s->routines)
-    if (is_regular(r) && 2 * r->count * r->last_gap >= s->calls.count && (!anchor || r->count < anchor->count))
+    if (is_regular(r) && (double)(r->count * r->usual_gap) >= EAGER_CYCLE_COVERS * (double)s->calls.count &&
+        (!anchor || r->count < anchor->count))
       anchor = r;
   return anchor;
 }
@@ -266,7 +300,8 @@ static void add_turns(cycle *c, osc_steps *steps) {
   }
 }
 
-/* Another function that is called several times in a row, as in validation, has steps of its own. */
+/* Once the loop has begun, another function that is called several times in a row, as in validation, has steps of its
+ * own. */
 static void add_other_loops(cycle *c, osc_steps *steps) {
   const sequence *s = c->s;
   for (size_t i = 0; i < s->calls.count && !s->eager; i++) {
@@ -274,7 +309,8 @@ static void add_other_loops(cycle *c, osc_steps *steps) {
     const routine *r = &s->routines.items[index];
     bool in_a_row = (i > 0 && s->calls.items[i - 1].routine == index) ||
                     (i + 1 < s->calls.count && s->calls.items[i + 1].routine == index);
-    if (!is_member(c, r) && (in_a_row || r->flags & OSC_WHOLE_STEP))
+    bool is_loop = in_a_row && i > c->members.items[0] && is_substantial(r, c->anchor);
+    if (!is_member(c, r) && (is_loop || r->flags & OSC_WHOLE_STEP))
       add_step(c, steps, i, i, r);
   }
 }

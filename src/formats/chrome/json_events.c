@@ -370,8 +370,7 @@ static void parse_piece(json_stream *s, osc_str piece) {
 static void note_faults(const json_stream *s, osc_trace *trace, const char *path) {
   /* The format lets a bare list go without its closing bracket. */
   if (s->event_depth || (s->depth && !s->bare_list))
-    osc_note_gap(trace, true,
-                 "%s: byte %zu: the file is cut short, so this is partial; was it still being written or copied?", path,
+    osc_note_gap(trace, true, "%s: byte %zu: the file is cut short, as by an unfinished copy, so this is partial", path,
                  s->offset);
   if (s->malformed)
     osc_note_gap(trace, true, "%s: byte %zu: left out %zu malformed event%s, so this is partial", path,
@@ -405,7 +404,7 @@ osc_status osc_stream_json_events(const osc_load *load, osc_file *file, const os
   osc_arena_release(&s.arena);
   if (failed)
     return osc_no_memory(error);
-  if (!s.saw_list && !load->trace->damaged)
+  if (!s.saw_list && !load->trace->damage)
     return osc_fail(error, OSC_UNSUPPORTED, "%s: byte 0: this is JSON, but with no trace events in it", file->path);
   return OSC_OK;
 }

@@ -280,7 +280,8 @@ static void finish(reader *r, const osc_load *load) {
   if (unended)
     osc_note_gap(r->trace, false, "%zu event%s began and never ended; each counts as an instant", unended,
                  osc_plural((int64_t)unended));
-  name_tracks(r);
+  if (!is_timeline)
+    name_tracks(r);
   uint64_t origin_ns = (uint64_t)r->origin_micros * 1000 + (uint64_t)r->base_ns;
   if (r->base_ns || r->origin_micros >= EPOCH_FROM)
     r->trace->origin_epoch_ns = (int64_t)origin_ns;

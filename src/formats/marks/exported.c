@@ -73,6 +73,8 @@ static void mark_track(osc_relabeler *r, void *context) {
     label.type = text_of(r, &facts, OSC_STAT_LABEL_TYPE);
     label.hlo = text_of(r, &facts, OSC_STAT_LABEL_HLO);
     label.launch = text_of(r, &facts, OSC_STAT_LABEL_LAUNCH);
+    if (label.flags & OSC_XLA)
+      label.program_id = osc_fact_integer(&facts, OSC_STAT_PROGRAM_ID, OSC_UNKNOWN);
     if (label.kind == OSC_OP && osc_on_host(r->trace, r->track))
       label.module = osc_fact_text(&facts, OSC_STAT_HLO_MODULE);
     if (label.op.data || label.launch.data)

@@ -77,9 +77,11 @@ static void mark_launch_settings(osc_relabeler *r, size_t index) {
 static void mark_track(osc_relabeler *r, void *context) {
   int64_t backward_until = INT64_MIN;
   int64_t compiled_until = INT64_MIN;
+  bool holds_work = false;
   for (size_t i = 0; i < r->track->count; i++) {
     osc_label label = *osc_current_label(r, i);
     int64_t end = osc_end_at(r->track, i);
+    holds_work |= osc_is_work(&label);
     if (osc_str_starts(label.name, "autograd::engine::"))
       backward_until = OSC_MAX(backward_until, end);
     if (osc_str_starts_any(label.name,
@@ -95,6 +97,7 @@ static void mark_track(osc_relabeler *r, void *context) {
       osc_set_label(r, i, label);
     }
   }
+  r->track->derived = !holds_work && !osc_on_host(r->trace, r->track);
 }
 
 void osc_mark_pytorch(osc_trace *trace, unsigned jobs) {

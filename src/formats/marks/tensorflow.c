@@ -185,13 +185,14 @@ static bool any_label(const osc_trace *trace, osc_kind kind, unsigned flags) {
   return false;
 }
 
+/* Gives the first event with each id. */
 static void collect_ids(osc_arena *arena, const osc_trace *trace, const osc_refs *events, osc_map *by_id) {
-  for (size_t i = 0; i < events->count; i++)
+  for (size_t i = events->count; i-- > 0;)
     osc_map_put(arena, by_id, (uint64_t)osc_integer_of(osc_stats_of(trace, events->items[i]), OSC_STAT_ID), i);
 }
 
-/* With no record of its caller, a function's run is the call. That event ends at dispatch, and the run at its last
- * task. */
+/* With no record of its caller, a function's run is the call. That event ends at dispatch, and comes once for each
+ * device; the call lasts until the last task with its id. */
 static void mark_bare_function_runs(osc_arena *scratch, osc_trace *trace, unsigned jobs) {
   OSC_EACH (label, &trace->labels) {
     if (osc_str_is(label->name, "FunctionRun") && !(label->flags & OSC_BACKGROUND)) {
@@ -202,7 +203,8 @@ static void mark_bare_function_runs(osc_arena *scratch, osc_trace *trace, unsign
   osc_refs calls = osc_select_events(scratch, trace, jobs, OSC_KIND_BIT(OSC_CALL));
   osc_map call_by_id = {0};
   collect_ids(scratch, trace, &calls, &call_by_id);
-  osc_refs tasks = calls.count ? osc_select_events(scratch, trace, jobs, OSC_KIND_BIT(OSC_TASK)) : calls;
+  osc_refs tasks =
+      calls.count ? osc_select_events(scratch, trace, jobs, OSC_KIND_BIT(OSC_TASK) | OSC_KIND_BIT(OSC_CALL)) : calls;
   OSC_EACH (task, &tasks) {
     int64_t id = osc_integer_of(osc_stats_of(trace, *task), OSC_STAT_ID);
     size_t found = id == OSC_UNKNOWN ? OSC_NONE : osc_map_get(&call_by_id, (uint64_t)id);

@@ -46,15 +46,16 @@ static void mark_tpu_op(osc_relabeler *r, size_t index) {
   osc_facts facts;
   osc_read_facts(osc_current_stats(r, index), &facts);
   osc_label label = plain_label(r, index);
-  label.kind = OSC_OP;
   label.flags = OSC_XLA;
   label.hlo = label.name;
   label.program_id = osc_fact_integer(&facts, OSC_STAT_PROGRAM_ID, OSC_UNKNOWN);
   osc_str category = osc_fact_text(&facts, OSC_STAT_HLO_CATEGORY);
   label.activity = tpu_activity(category.data ? category : osc_str_without_number(label.name));
+  /* Only loops and calls contain other instructions. */
+  label.kind = label.activity == OSC_NO_ACTIVITY ? OSC_OP : OSC_KERNEL;
   mark_framework_op(&facts, &label);
   osc_set_label(r, index, label);
-  /* The event's own duration was stretched to line up with the host's clock. */
+  /* The event's own duration was adjusted to line up with the host's clock. */
   int64_t on_device = osc_fact_integer(&facts, OSC_STAT_DEVICE_DURATION, -1);
   if (on_device >= 0 && on_device < OSC_HOUR)
     r->track->duration[index] = on_device;

@@ -9,7 +9,8 @@ typedef enum {
   GPU_EXECUTOR, /* "/job:…/device:GPU:0": the host's time to launch them */
   HOST_TRACER,  /* "/host:CPU": the executors' ops again, and tf.data's events */
   ONE_STREAM,
-  ALL_STREAMS, /* "stream:all" and "memcpy": the streams' events again */
+  ALL_KERNELS, /* "stream:all": the streams' kernels again */
+  ALL_COPIES,  /* "memcpy": their copies again */
   HOST_WAITS,
   SCOPE_TREE /* tfprof's picture of name scopes, with made-up start times */
 } device_role;
@@ -35,8 +36,9 @@ typedef struct {
   osc_map listed_by_word;
   OSC_VEC(listed_device) listed;
   osc_names gpus;
-  osc_map streams_seen; /* by device and whether they were copies */
-  osc_map executed;     /* the names of the nodes that executors ran */
+  osc_map on_streams; /* this and the next: by device_event_key() */
+  osc_map among_copies;
+  osc_map executed; /* the names of the nodes that executors ran */
   osc_map lanes_by_thread;
   OSC_VEC(lane_list) lanes;
   osc_names label_keys;
@@ -49,13 +51,19 @@ void osc_add_node_input(osc_session *session, osc_node_run *node, osc_str input)
   node->input_count += OSC_PUSH(&session->arena, &session->inputs, (uint32_t)osc_word_id(session->builder, input));
 }
 
+static bool is_on_gpu(device_role role) {
+  return role == ONE_STREAM || role == ALL_KERNELS || role == ALL_COPIES;
+}
+
 static device_role role_of(osc_str name) {
   if (osc_str_starts(name, "Scope:"))
     return SCOPE_TREE;
   if (osc_str_has_any_nocase(name, OSC_LIST("/host:")))
     return HOST_TRACER;
-  if (osc_str_has_any_nocase(name, OSC_LIST("/stream:all", "/memcpy")))
-    return ALL_STREAMS;
+  if (osc_str_has_any_nocase(name, OSC_LIST("/stream:all")))
+    return ALL_KERNELS;
+  if (osc_str_has_any_nocase(name, OSC_LIST("/memcpy")))
+    return ALL_COPIES;
   if (osc_str_has_any_nocase(name, OSC_LIST("/stream:", "/stream#")))
     return ONE_STREAM;
   if (osc_str_ends(name, "/sync"))
@@ -83,7 +91,7 @@ static listed_device device_of(assembly *a, const osc_node_run *node) {
     return a->listed.items[index];
   osc_str name = osc_word_text(a->builder, node->device);
   listed_device listed = {role_of(name), a->host, name};
-  if (listed.role == ONE_STREAM || listed.role == ALL_STREAMS)
+  if (is_on_gpu(listed.role))
     listed.device = gpu_of(a, name);
   else if (listed.role == GPU_EXECUTOR)
     gpu_of(a, name);
@@ -102,10 +110,10 @@ static void identify_op(const assembly *a, const osc_node_run *node, osc_label *
     label->type = OSC_NO_STR;
 }
 
-static uint64_t stream_key(const assembly *a, const osc_node_run *node, size_t device) {
-  osc_label label = {0};
-  identify_op(a, node, &label);
-  return device * 2 + osc_is_copy_name(label.type);
+/* The same for each listing of one kernel or copy. */
+static uint64_t device_event_key(const osc_node_run *node, size_t device) {
+  int64_t identity[] = {(int64_t)device, node->start, node->duration, node->name};
+  return osc_str_hash(OSC_BYTES_OF(identity));
 }
 
 static void survey_devices(assembly *a) {
@@ -113,15 +121,17 @@ static void survey_devices(assembly *a) {
   OSC_EACH (node, &a->session->nodes) {
     listed_device listed = device_of(a, node);
     if (listed.role == ONE_STREAM)
-      osc_map_put(arena, &a->streams_seen, stream_key(a, node, listed.device), 0);
+      osc_map_put(arena, &a->on_streams, device_event_key(node, listed.device), 0);
+    else if (listed.role == ALL_COPIES)
+      osc_map_put(arena, &a->among_copies, device_event_key(node, listed.device), 0);
     else if (listed.role == EXECUTOR || listed.role == GPU_EXECUTOR)
       osc_map_put(arena, &a->executed, node->name, 0);
   }
 }
 
 static bool is_repeat(assembly *a, const osc_node_run *node, listed_device listed) {
-  if (listed.role == ALL_STREAMS)
-    return osc_map_get(&a->streams_seen, stream_key(a, node, listed.device)) != OSC_NONE;
+  if (listed.role == ALL_KERNELS || listed.role == ALL_COPIES)
+    return osc_map_get(&a->on_streams, device_event_key(node, listed.device)) != OSC_NONE;
   if (listed.role != HOST_TRACER)
     return false;
   osc_str op = osc_str_before(osc_word_text(a->builder, node->name), ":");
@@ -139,9 +149,9 @@ static osc_label make_label(const assembly *a, const osc_node_run *node, device_
     }
   } else if (role == HOST_WAITS) {
     label.kind = OSC_RUNTIME;
-  } else if (role == ONE_STREAM || role == ALL_STREAMS) {
+  } else if (is_on_gpu(role)) {
     identify_op(a, node, &label);
-    bool is_copy = osc_is_copy_name(label.type);
+    bool is_copy = role == ALL_COPIES || osc_is_copy_name(label.type);
     if (node->kernel && !is_copy)
       label.name = osc_word_text(a->builder, node->kernel);
     else if (label.type.data)
@@ -192,7 +202,10 @@ static size_t track_for(assembly *a, const osc_node_run *node, listed_device lis
 
 static void add_node(assembly *a, const osc_node_run *node, listed_device listed) {
   size_t track = track_for(a, node, listed);
-  size_t label = label_for(a, node, listed.role);
+  /* A copy that XLA makes is named like its kernels; only the list of copies tells them apart. */
+  bool is_copy =
+      listed.role == ONE_STREAM && osc_map_get(&a->among_copies, device_event_key(node, listed.device)) != OSC_NONE;
+  size_t label = label_for(a, node, is_copy ? ALL_COPIES : listed.role);
   for (uint32_t i = 0; i < node->input_count && listed.device == a->host; i++) {
     char name[24];
     (void)snprintf(name, sizeof name, "input%u", i);

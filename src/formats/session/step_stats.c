@@ -142,6 +142,7 @@ static void read_tensors(reader *r, osc_str message, const osc_node_run *node) {
     osc_tensor tensor = of_node;
     tensor.allocator = word(r, osc_wire_find(memory, MEMORY_ALLOCATOR).bytes);
     tensor.slot = OSC_SCRATCH_SPACE;
+    tensor.shape = word(r, osc_cstr("(scratch)"));
     tensor.bytes = (int64_t)(osc_wire_find(memory, MEMORY_PEAK).value - output_bytes);
     if (tensor.bytes > 0)
       OSC_PUSH(&session->arena, &session->tensors, tensor);

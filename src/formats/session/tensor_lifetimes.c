@@ -52,7 +52,7 @@ static void produce(lifetimes *l, const osc_tensor *tensor, int64_t run_start, i
     bool lasts = tensor->slot >= 0 && osc_map_get(&l->is_weight, tensor->node) != OSC_NONE;
     index = l->buffers.count;
     OSC_PUSH(arena, &l->buffers,
-             (buffer){tensor, lasts ? run_start : tensor->start, lasts ? run_end : tensor->end, tensor->bytes});
+             (buffer){tensor, lasts ? run_start : tensor->start, lasts ? run_end + 1 : tensor->end, tensor->bytes});
     osc_map_put(arena, &l->by_address, tensor->address, index);
   }
   osc_map_put(arena, &l->by_output, output_key(tensor->node, tensor->slot), index);

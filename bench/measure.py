@@ -1,0 +1,73 @@
+"""Runs programs, and measures their wall time and peak memory."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+OPSCOPE = ROOT / "build" / "opscope"
+WORK = ROOT / "build" / "bench"
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+def tool(environment: str, program: str = "python") -> Path:
+    return ROOT / "build" / "env" / environment / "bin" / program
+
+
+def run(*command: object) -> Cost:
+    """The peak is the largest resident size, which counts the mapped pages of files."""
+    with tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"{command} failed:\n{errors.read().decode()[-2000:]}")
+    return Cost(seconds, usage.ru_maxrss * 1024)
+
+
+def typical(costs: list[Cost]) -> Cost:
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs))
+
+
+def report(*arguments: object) -> Any:
+    command = [str(part) for part in (OPSCOPE, *arguments, "--json")]
+    return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+
+def record(workload: str, folder: Path, steps: int, *flags: str) -> float:
+    """Profiles a workload, and returns its mean step in microseconds by its own clock."""
+    run(tool("tensorflow"), ROOT / "bench" / "workloads.py", workload, folder, "--steps", steps, *flags)
+    return float(json.loads((folder / "truth.json").read_text())["mean_step_us"])
+
+
+def big_profile() -> Path:
+    folder = WORK / "mobilenet"
+    if not (folder / "truth.json").exists():
+        print("Recording 400 steps of MobileNetV2...", flush=True)
+        record("mobilenet", folder, 400)
+    return max(folder.rglob("*.xplane.pb"))
+
+
+def print_table(headings: list[str], rows: list[list[str]]) -> None:
+    for row in [headings, ["---"] * len(headings), *rows]:
+        print("| " + " | ".join(row) + " |")
+    print(flush=True)
+
+
+def check(what: str, figure: str, target: str, met: bool) -> bool:
+    print(f"{'met   ' if met else 'MISSED'} {what}: {figure} (target: {target})", flush=True)
+    return met

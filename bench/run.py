@@ -1,0 +1,27 @@
+"""The benchmark. Run it through `./dev bench [PART...]`, on an otherwise idle machine. Exits 1 if a target is missed."""
+
+import sys
+
+import advice
+import chrome_json
+import speed
+from measure import WORK
+
+PARTS = {"speed": speed.measure, "json": chrome_json.measure, "advice": advice.measure}
+
+
+def main() -> int:
+    chosen = sys.argv[1:] or list(PARTS)
+    if not set(chosen) <= set(PARTS):
+        print("the parts are: " + " ".join(PARTS), file=sys.stderr)
+        return 2
+    WORK.mkdir(parents=True, exist_ok=True)
+    results = []
+    for part in chosen:
+        print(f"\n## {part}\n", flush=True)
+        results.append(PARTS[part]())
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
