@@ -8,6 +8,7 @@ from typing import Any
 from measure import OPSCOPE, WORK, big_profile, check, print_table, report, run, tool, typical
 
 SIZE = 10**9
+PATIENCE = 120
 OPS_A_STEP = 500
 HOST = {"pid": 4000, "tid": 4000}
 STREAM = {"pid": 0, "tid": 7}
@@ -77,11 +78,14 @@ def measure() -> bool:
     for name, path, peer, peer_command, least in contests:
         size = path.stat().st_size
         ours = typical([run(OPSCOPE, "info", path) for _ in range(3)])
-        theirs = run(*peer_command)
+        theirs = run(*peer_command, patience=PATIENCE)
         ratio = theirs.seconds / ours.seconds
         figures = [f"{cost.seconds:.1f} s, {cost.peak_bytes / 1e6:,.0f} MB" for cost in (ours, theirs)]
-        rows.append([f"{name}, {size / 1e6:,.0f} MB", figures[0], f"{peer}: {figures[1]}", f"{ratio:.1f}x"])
-        results.append(check(f"{name} against {peer}", f"{ratio:.1f}x as fast", f"{least}x", ratio >= least))
+        bound = "" if theirs.finished else "over "
+        rows.append(
+            [f"{name}, {size / 1e6:,.0f} MB", figures[0], f"{peer}: {bound}{figures[1]}", f"{bound}{ratio:.1f}x"]
+        )
+        results.append(check(f"{name} against {peer}", f"{bound}{ratio:.1f}x as fast", f"{least}x", ratio >= least))
         results.append(
             check("its memory", f"{ours.peak_bytes / size:.2f}x the file", "below 1x", ours.peak_bytes < size)
         )

@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,24 +20,32 @@ WORK = ROOT / "build" / "bench"
 class Cost:
     seconds: float
     peak_bytes: int
+    finished: bool = True
 
 
 def tool(environment: str, program: str = "python") -> Path:
     return ROOT / "build" / "env" / environment / "bin" / program
 
 
-def run(*command: object) -> Cost:
-    """The peak is the largest resident size, which counts the mapped pages of files."""
-    with tempfile.TemporaryFile() as errors:
+def run(*command: object, patience: float = 3600) -> Cost:
+    """Stops the program after `patience` seconds. The peak is its resident size, which counts mapped files too."""
+    # XProf keeps results in the temporary folder, keyed by content, so each run gets an empty one.
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as errors:
+        arguments = [str(part) for part in command]
         start = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, stderr=errors)
+        process = subprocess.Popen(
+            arguments, stdout=subprocess.DEVNULL, stderr=errors, env={**os.environ, "TMPDIR": scratch}
+        )
+        timer = threading.Timer(patience, process.kill)
+        timer.start()
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
+        timer.cancel()
         process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        if process.returncode and seconds < patience:
             errors.seek(0)
             raise RuntimeError(f"{command} failed:\n{errors.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024)
+    return Cost(seconds, usage.ru_maxrss * 1024, finished=seconds < patience)
 
 
 def typical(costs: list[Cost]) -> Cost:

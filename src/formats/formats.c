@@ -55,7 +55,7 @@ static const struct {
 };
 
 size_t osc_mangled_at(osc_str head) {
-  return osc_str_find(osc_str_head(head, 16), "\xef\xbf\xbd");
+  return osc_str_find(osc_str_head(head, 256), "\xef\xbf\xbd");
 }
 
 static const char *likely_cause(osc_str path, osc_str head) {

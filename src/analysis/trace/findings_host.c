@@ -5,6 +5,7 @@
 #define COMPILATION_FROM 0.1
 #define EAGER_OPS_FROM 0.25
 #define EAGER_OVERHEAD_FROM 0.1
+#define BATCH_NORM_FROM 0.1
 #define SERIAL_SPEEDUP_FROM 1.3
 
 /* Compiling once is warm-up. It is retracing if it goes on in later steps. */
@@ -121,7 +122,7 @@ static void advise_on_batch_norm(const osc_analysis *a, const osc_pace *pace, co
     if (label->flags & OSC_XLA)
       return;
   double time = share * pace->recurring[on_device ? OSC_PART_DEVICE_COMPUTE : OSC_PART_HOST_COMPUTE];
-  if (time < 0.1 * pace->recurring_time)
+  if (osc_share(time, pace->recurring_time) < BATCH_NORM_FROM)
     return;
   osc_add_finding(
       report, pace,

@@ -123,8 +123,9 @@ static size_t element_number(builder *b, osc_ref event) {
   int64_t id = osc_integer_of(osc_stats_of(b->a->trace, event), OSC_STAT_ELEMENT_ID);
   osc_str stage = osc_str_head(label->name, label->name.size - strlen("Produce"));
   size_t number = OSC_GROUP(b->a->arena, &b->elements, stage, OSC_BYTES_OF(id));
+  /* An element with no producer was in the buffer when the capture began. */
   if (number == b->element_ready.count)
-    OSC_PUSH(b->a->arena, &b->element_ready, OSC_UNKNOWN);
+    OSC_PUSH(b->a->arena, &b->element_ready, b->a->trace->first_start);
   return number < b->element_ready.count ? number : OSC_NONE;
 }
 
@@ -136,7 +137,7 @@ static void note_produced(builder *b, osc_ref event) {
 
 static void note_consumed(builder *b, osc_ref event, osc_stage *stage) {
   size_t element = element_number(b, event);
-  if (element != OSC_NONE && b->element_ready.items[element] != OSC_UNKNOWN)
+  if (element != OSC_NONE)
     stage->buffered_time += fmax(0, (double)(osc_start_of(b->a->trace, event) - b->element_ready.items[element]));
 }
 

@@ -1,0 +1,58 @@
+"""Runs the built command."""
+
+import gzip
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FIXTURES = ROOT / "tests" / "fixtures"
+OPSCOPE = os.environ.get("OPSCOPE", str(ROOT / "build" / "opscope"))
+REPORTS = ["overview", "steps", "ops", "kernels", "input", "memory", "concurrency", "events", "info"]
+
+# A sanitizer's usual exit status is 1, which opscope uses for damaged input.
+ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99", "COLUMNS": "120"}
+
+
+def run(*arguments, status=0, env=None, **options):
+    command = [OPSCOPE, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, timeout=120, env={**ENVIRONMENT, **(env or {})}, **options)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
+    return done
+
+
+def report(*arguments, **options):
+    return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def summary(*arguments, **options):
+    return report(*arguments, **options)["summary"]
+
+
+def table(command, *arguments, **options):
+    """A report's main table."""
+    return next(iter(report(command, *arguments, **options)["tables"].values()))
+
+
+def by(key, rows):
+    keyed = {row[key]: row for row in rows}
+    assert len(keyed) == len(rows)
+    return keyed
+
+
+def breakdown(*arguments):
+    return {row["part"]: row["time_us"] for row in table("overview", *arguments) if row["time_us"]}
+
+
+def findings(*arguments, **options):
+    return by("id", report("overview", *arguments, **options)["findings"])
+
+
+def truth(name):
+    return json.loads((FIXTURES / name / "truth.json").read_text())
+
+
+def unzipped(name):
+    return gzip.decompress((FIXTURES / name).read_bytes())

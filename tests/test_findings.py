@@ -1,0 +1,111 @@
+"""The advice. How well the savings predict is measured by the benchmark."""
+
+import pytest
+from harness import FIXTURES, findings, report
+from pytest import approx
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "remedy"),
+    [
+        ("slow_map", "input_bound", "num_parallel_calls=tf.data.AUTOTUNE"),
+        ("no_prefetch", "input_bound", "prefetch(tf.data.AUTOTUNE)"),
+        ("eager", "eager", "@tf.function"),
+        ("retracing_unmarked", "retracing", "tf.constant"),
+        ("python_between_steps", "python_overhead", "steps_per_execution"),
+    ],
+)
+def test_the_planted_fault_is_the_only_finding(name, first, remedy):
+    overview = report(FIXTURES / name)
+    (finding,) = overview["findings"]
+    assert finding["id"] == first and remedy in finding["remedy"]
+    assert 0 < finding["saving_us"] < overview["summary"]["step_time_us"]
+
+
+@pytest.mark.parametrize("name", ["healthy", "unmarked", "keras_fit", "xla", "served", "two_functions", "jax", "tf1"])
+def test_a_healthy_run_gets_no_alarm(name):
+    assert findings(FIXTURES / name) == {}
+
+
+def test_prefetching_saves_no_more_than_the_rest_of_the_step_can_hide(space):
+    space.step(1, 0, 100)
+    space.python.add("IteratorGetNextOp::DoCompute", 0, 80).add("Iterator::Root", 0, 80, cpu_budget=2)
+    space.python.add("Iterator::Root::Map", 0, 80)
+    space.worker.add("a:MatMul", 80, 20)
+    assert findings(space)["input_bound"]["saving_us"] == approx(100 - 80 / 2)
+
+
+def test_tracing_once_is_warm_up_and_eager_set_up_is_not_an_eager_step(space):
+    space.python.add("EagerExecute", 0, 5000, eager_op="RestoreV2", is_func=0)
+    space.step(0, 5000, 900)
+    space.python.add("f", 5000, 900, tf_function_call="traced-nonXla")
+    for number in range(1, 5):
+        space.step(number, 5800 + 100 * number, 100)
+        space.python.add("f", 5800 + 100 * number, 100, tf_function_call="notTraced-nonXla")
+        space.worker.add("a:MatMul", 5800 + 100 * number, 80)
+    assert findings(space) == {}
+
+
+def gpu_step(space, *kernels):
+    """One step of back-to-back (name, op, duration) kernels."""
+    stream, start = space.gpu(), 1
+    for name, op, duration in kernels:
+        space.launch(stream, name, 0, start, duration, tf_op=op)
+        start += duration
+    space.step(1, 0, start)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "op", "finding", "saving"),
+    [
+        ("MemcpyH2D", "x:_Send", "transfer", 40),
+        ("ncclKernel_AllReduce", "x:NcclAllReduce", "communication", 40),
+        ("ampere_sgemm_128x64_nn", "x:MatMul", "low_precision_unused", 20),
+        ("nchwToNhwcKernel<__half>", "x:Conv2D", "data_layout", 20 * 2),
+        ("mul", "net/batch_normalization/batchnorm/mul:Mul", "unfused_batch_norm", 20),
+    ],
+)
+def test_findings_about_kernels(space, kernel, op, finding, saving):
+    gpu_step(space, (kernel, op, 40), ("h16816gemm", "y:MatMul", 60))
+    assert {key: found["saving_us"] for key, found in findings(space).items()} == {finding: approx(saving, abs=1)}
+
+
+def test_a_busy_half_precision_gpu_gets_no_alarm(space):
+    gpu_step(
+        space,
+        ("bn_fw<__half>", "net/batch_normalization/FusedBatchNormV3:FusedBatchNormV3", 40),
+        ("h16816gemm", "y:MatMul", 60),
+    )
+    assert findings(space) == {}
+
+
+def test_launch_bound(space):
+    stream = space.gpu()
+    space.step(1, 0, 100)
+    space.worker.add("ExecutorState::Process", 0, 100)
+    for index in range(10):
+        space.launch(stream, "add", 10 * index, 10 * index + 1, 2)
+    assert {key: found["saving_us"] for key, found in findings(space).items()} == {"launch_bound": 80}
+
+
+def test_an_idle_device_with_no_plainer_cause(space):
+    space.step(1, 0, 100)
+    space.python.add("f", 0, 100, tf_function_call="notTraced-nonXla")
+    space.worker.add("Unique:Unique", 0, 70)
+    space.launch(space.gpu(), "add", 70, 71, 29)
+    assert list(findings(space)) == ["low_device_use"]
+
+
+def test_a_straggler_is_named(space):
+    space.step(1, 0, 101)
+    for number, computing in enumerate([30, 90, 30]):
+        stream = space.gpu(number)
+        space.launch(stream, "h16816gemm", 0, 1, computing)
+        space.launch(stream, "ncclKernel_AllReduce", 0, 1 + computing, 100 - computing)
+    straggler = findings(space)["straggler"]
+    assert "/device:GPU:1" in straggler["text"] and straggler["saving_us"] == 90 - 50
+
+
+def test_findings_are_ranked_by_saving(space):
+    gpu_step(space, ("MemcpyH2D", "x:_Send", 20), ("ncclKernel", "x:NcclAllReduce", 50), ("sgemm", "y:MatMul", 30))
+    assert list(findings(space)) == ["communication", "transfer", "low_precision_unused"]
