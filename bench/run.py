@@ -1,4 +1,4 @@
-"""The benchmark. Run it through `./dev bench [PART...]`, on an otherwise idle machine. Exits 1 if a target is missed."""
+"""The benchmark. Run it through `./dev bench [PART...]`, on an idle machine. Exits 1 if a target is missed."""
 
 import sys
 

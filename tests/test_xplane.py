@@ -121,7 +121,7 @@ def test_a_cut_in_the_last_plane_keeps_the_earlier_ones(space):
     whole = space.encode()
     space.path.write_bytes(whole[: len(whole) // 2])
     ops = report("ops", space.path, status=1)
-    assert {"host": 7} == {row["side"]: row["self_us"] for row in ops["tables"]["ops"] if row["name"] == "a"}
+    assert {row["side"]: row["self_us"] for row in ops["tables"]["ops"] if row["name"] == "a"} == {"host": 7}
     assert f"byte {len(whole) // 2}: the file is cut short" in ops["warnings"][0]
     assert "names" in ops["warnings"][1] and "lost" in ops["warnings"][1]
 

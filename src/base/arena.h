@@ -46,8 +46,9 @@ char *osc_vprintf(osc_arena *arena, const char *format, va_list args);
 bool osc_vec_grow(osc_arena *arena, void *items_pointer, size_t *capacity, size_t needed, size_t item_size);
 
 /* Both give false when out of memory. */
-#define OSC_RESERVE(arena, vec, needed) \
-  ((needed) <= (vec)->capacity || osc_vec_grow(arena, &(vec)->items, &(vec)->capacity, needed, sizeof(*(vec)->items)))
+#define OSC_RESERVE(arena, vec, needed)             \
+  (((vec)->items && (needed) <= (vec)->capacity) || \
+   osc_vec_grow(arena, &(vec)->items, &(vec)->capacity, needed, sizeof(*(vec)->items)))
 #define OSC_PUSH(arena, vec, ...) \
   osc_pushed(OSC_RESERVE(arena, vec, (vec)->count + 1) && ((vec)->items[(vec)->count] = (__VA_ARGS__), ++(vec)->count))
 

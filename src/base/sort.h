@@ -16,7 +16,7 @@ typedef struct {
 bool osc_sort_keys(osc_arena *arena, osc_sort_key *keys, size_t count);
 
 #define OSC_SORT(vec, compare) \
-  ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
+  ((vec)->items && (vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 
 typedef OSC_VEC(int64_t) osc_numbers;
 

@@ -29,7 +29,7 @@ static inline osc_str osc_cstr(const char *text) {
 }
 
 static inline bool osc_str_equal(osc_str a, osc_str b) {
-  return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+  return a.size == b.size && (!a.data || !b.data || memcmp(a.data, b.data, a.size) == 0);
 }
 
 static inline bool osc_str_is(osc_str text, const char *other) {

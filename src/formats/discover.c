@@ -164,6 +164,8 @@ static void choose_newest_run(search *s, osc_choice *choice) {
     runs.items[file->run].file_count++;
     runs.items[file->run].time = OSC_MAX(runs.items[file->run].time, file->time);
   }
+  if (runs.count == 0)
+    return;
   OSC_SORT(&runs, newest_first);
   OSC_EACH (file, &s->found)
     if (file->run == runs.items[0].first->run)

@@ -76,9 +76,9 @@ typedef struct {
   osc_str category;
   osc_str shared_stats; /* an XEventMetadata, whose stats hold for every event with this label */
   int64_t program_id;
-  uint16_t flags;
-  uint8_t kind;
-  uint8_t activity;
+  unsigned flags;
+  osc_kind kind;
+  osc_activity activity;
 } osc_label;
 
 typedef struct {

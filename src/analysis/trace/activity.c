@@ -97,7 +97,7 @@ osc_activities osc_find_activities(const osc_analysis *a, size_t device) {
   for (size_t i = 0; i < trace->labels.count; i++) {
     const osc_label *label = &trace->labels.items[i];
     bool launches = feeds_device && label->kind == OSC_TASK && label->activity == OSC_FRAMEWORK;
-    activity_of_label[i] = launches ? OSC_LAUNCHING : label->activity;
+    activity_of_label[i] = (uint8_t)(launches ? OSC_LAUNCHING : label->activity);
   }
   osc_parallel_for(a->query->jobs, p.tracks.count, scan_track, &p);
   osc_parallel_for(a->query->jobs, OSC_NO_ACTIVITY, unite_tracks, &p);

@@ -6,6 +6,7 @@
 
 #define CROWDED_FROM 0.9
 #define LEAST_GROWTH_BYTES 65536
+#define MOST_ALLOCATORS_CHECKED 32
 
 const char *osc_show_portion(const osc_analysis *a, const osc_pace *pace, double time) {
   return osc_printf(a->arena, "%s of %s %s (%s)", osc_show_time(time).text,
@@ -83,9 +84,11 @@ static void advise_on_pressure(const osc_analysis *a, const osc_allocators *allo
 void osc_advise_on_memory(const osc_analysis *a, const osc_allocators *allocators, const osc_steps *steps,
                           osc_report *report) {
   advise_on_pressure(a, allocators, report);
-  OSC_EACH (allocator, allocators) {
+  for (size_t i = 0; i < OSC_MIN(allocators->count, MOST_ALLOCATORS_CHECKED); i++) {
+    const osc_allocator *allocator = &allocators->items[i];
     osc_step_memories by_step = osc_memory_by_step(a, allocator, steps);
     int64_t growth = osc_steady_growth(a, &by_step);
+    osc_free(a->arena, by_step.items);
     if (growth < LEAST_GROWTH_BYTES)
       continue;
     osc_add_finding(

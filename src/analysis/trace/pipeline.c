@@ -51,7 +51,7 @@ static void note_iterator(builder *b, osc_ref event) {
  * stays the same from epoch to epoch, as the root iterator's id does not. */
 static osc_str dataset_of(const builder *b, int64_t id) {
   size_t index = osc_map_get(&b->iterator_by_id, (uint64_t)id);
-  for (int depth = 0; index != OSC_NONE && depth < MAX_STAGE_DEPTH; depth++) {
+  for (int depth = 0; index < b->iterators.count && depth < MAX_STAGE_DEPTH; depth++) {
     const iterator *found = &b->iterators.items[index];
     if (found->parent_id == OSC_UNKNOWN)
       return found->dataset;

@@ -17,7 +17,7 @@ static const char *const activity_words[OSC_NO_ACTIVITY] = {
 
 static const struct {
   const char *word;
-  uint16_t flag;
+  unsigned flag;
 } flag_words[] = {
     {"eager", OSC_EAGER},       {"background", OSC_BACKGROUND},     {"xla", OSC_XLA},
     {"backward", OSC_BACKWARD}, {"whole_step", OSC_WHOLE_STEP},     {"ends_step", OSC_ENDS_STEP},
@@ -46,10 +46,10 @@ void osc_write_marks(osc_arena *arena, const osc_label *label, bool derived, osc
 static void read_word(osc_str word, osc_label *label) {
   for (size_t kind = 0; kind < OSC_KIND_COUNT; kind++)
     if (osc_str_is(word, osc_kind_names[kind]))
-      label->kind = (uint8_t)kind;
+      label->kind = (osc_kind)kind;
   for (size_t activity = 0; activity < OSC_NO_ACTIVITY; activity++)
     if (osc_str_is(word, activity_words[activity]))
-      label->activity = (uint8_t)activity;
+      label->activity = (osc_activity)activity;
   for (size_t i = 0; i < OSC_COUNT(flag_words); i++)
     if (osc_str_is(word, flag_words[i].word))
       label->flags |= flag_words[i].flag;

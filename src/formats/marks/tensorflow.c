@@ -1,6 +1,10 @@
 /* Marks the host events of TensorFlow 2 and JAX, where a name is not enough and stats or nesting decide. */
 #include "formats/marks/marks.h"
 
+enum {
+  NESTED_SEARCH_LIMIT = 1024
+};
+
 typedef struct {
   osc_map mapping_runs; /* the executor ids of tf.data's functions */
 } marking;
@@ -15,36 +19,25 @@ static bool is_pipeline_thread(osc_str name) {
   return osc_str_starts(name, "tf_data_") && !osc_str_starts(name, "tf_data_iterator_get_next");
 }
 
-static size_t find_nested(const osc_relabeler *r, size_t index, bool (*test)(const osc_label *)) {
-  for (size_t i = index + 1; i < r->track->count && r->track->start[i] < osc_end_at(r->track, index); i++)
-    if (test(osc_current_label(r, i)))
+/* The first event inside this one whose name starts so or, if `is_op`, that is an op of that name or type. */
+static size_t find_nested(const osc_relabeler *r, size_t index, osc_str name, bool is_op) {
+  size_t end = OSC_MIN(r->track->count, index + NESTED_SEARCH_LIMIT);
+  for (size_t i = index + 1; i < end && r->track->start[i] < osc_end_at(r->track, index); i++) {
+    const osc_label *label = osc_current_label(r, i);
+    bool is_that_op = label->kind == OSC_OP && (osc_str_equal(label->op, name) || osc_str_equal(label->type, name));
+    if (is_op ? is_that_op : osc_str_equal(osc_str_head(label->name, name.size), name))
       return i;
+  }
   return OSC_NONE;
-}
-
-static bool is_op(const osc_label *label) {
-  return label->kind == OSC_OP;
-}
-
-static bool is_kernel_run(const osc_label *label) {
-  return osc_str_is(label->name, "KernelAndDeviceFunc::Run");
-}
-
-static bool is_kernel_execute(const osc_label *label) {
-  return osc_str_starts(label->name, "EagerKernelExecute");
-}
-
-static bool is_local_execute(const osc_label *label) {
-  return osc_str_starts(label->name, "EagerLocalExecute: ");
 }
 
 /* Newer TensorFlow leaves no op event for an eager op; the call that runs its kernel stands in for one. */
 static void mark_eager_op(osc_relabeler *r, size_t execute, osc_str type) {
-  size_t index = find_nested(r, execute, is_op);
+  size_t index = find_nested(r, execute, type, true);
   if (index == OSC_NONE)
-    index = find_nested(r, execute, is_kernel_run);
+    index = find_nested(r, execute, osc_cstr("KernelAndDeviceFunc::Run"), false);
   if (index == OSC_NONE)
-    index = find_nested(r, execute, is_kernel_execute);
+    index = find_nested(r, execute, osc_cstr("EagerKernelExecute"), false);
   if (index == OSC_NONE)
     index = execute;
   osc_label label = *osc_current_label(r, index);
@@ -87,7 +80,7 @@ static void mark_function_call(osc_relabeler *r, size_t index, osc_str mode) {
   /* Keras 3 gives training, validation and prediction one name; only their concrete functions differ. */
   if (osc_str_has(label.name, "_step_on_")) {
     label.flags |= OSC_WHOLE_STEP;
-    size_t concrete = find_nested(r, index, is_local_execute);
+    size_t concrete = find_nested(r, index, osc_cstr("EagerLocalExecute: "), false);
     if (concrete != OSC_NONE)
       label.op = function_name(osc_str_after_last(osc_current_label(r, concrete)->name, ": "));
   }

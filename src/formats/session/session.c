@@ -257,7 +257,7 @@ static void assemble(osc_session *session) {
   survey_devices(&a);
   if (session->arena.failed || trace->arena.failed)
     return;
-  if (a.listed.items[0].role == SCOPE_TREE)
+  if (device_of(&a, session->nodes.items).role == SCOPE_TREE)
     osc_note_gap(trace, false,
                  "this is tfprof's picture of name scopes: its durations are real, but its start times are not");
   add_runs(&a);
