@@ -5,6 +5,7 @@
 #define COMPILATION_FROM 0.1
 #define EAGER_OPS_FROM 0.25
 #define EAGER_OVERHEAD_FROM 0.1
+#define TRIVIAL_OP_TIME (100.0 * OSC_US)
 #define BATCH_NORM_FROM 0.1
 #define SERIAL_SPEEDUP_FROM 1.3
 
@@ -64,6 +65,35 @@ static double eager_share_in_steps(const osc_analysis *a, const osc_pace *pace, 
   return osc_sum_ops(&narrowed, &pace->steps, &in_steps, &ignored) == OSC_OK ? eager_share(a, &in_steps) : 0;
 }
 
+/* A graph sets each kernel up once rather than on every run, and trivial ops show what that costs. It also fuses biases
+ * and activations into the op before them. */
+static double compute_saved_by_graph(const osc_analysis *a, const osc_op_totals *totals) {
+  double trivial_time = 0;
+  double trivial_runs = 0;
+  double fused_time = 0;
+  double runs = 0;
+  double time = 0;
+  for (size_t i = 0; i < a->trace->labels.count; i++) {
+    const osc_label *label = &a->trace->labels.items[i];
+    const osc_label_total *total = &totals->by_label[i];
+    if (label->activity != OSC_HOST_COMPUTE)
+      continue;
+    time += (double)total->self;
+    if (!(label->flags & OSC_EAGER))
+      continue;
+    if (osc_str_is_any(label->type, OSC_LIST("BiasAdd", "Relu", "Relu6", "Elu", "LeakyRelu"))) {
+      fused_time += (double)total->self;
+      continue;
+    }
+    runs += (double)total->count;
+    if ((double)total->self < TRIVIAL_OP_TIME * (double)total->count) {
+      trivial_time += (double)total->self;
+      trivial_runs += (double)total->count;
+    }
+  }
+  return osc_share(fused_time + runs * osc_share(trivial_time, trivial_runs), time);
+}
+
 /* Returns true if eager mode explains the Python time. */
 static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
                             osc_report *report) {
@@ -74,6 +104,7 @@ static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const o
   double share = eager_share_in_steps(a, pace, totals);
   if (share < EAGER_OPS_FROM)
     return false;
+  overhead += compute_saved_by_graph(a, totals) * pace->recurring[OSC_PART_HOST_COMPUTE];
   osc_add_finding(
       report, pace,
       (osc_finding){.id = "eager",
