@@ -52,6 +52,12 @@ def test_tensors_from_earlier_steps_and_from_before_the_capture(space):
     assert "nvidia-smi" in run("memory", space).stdout
 
 
+def test_a_tpus_stack_is_not_from_before_the_capture(space):
+    block(space.worker, 1, 512, 9, 612, bytes_reserved=4000, tf_op="x")
+    rows = {row["op"]: row["size_bytes"] for row in report("memory", space)["tables"]["tensors"]}
+    assert rows == {"(reserved by running programs)": 4000, "x": 512, "(allocated before the capture)": 100}
+
+
 def test_a_nearly_full_allocator(space):
     block(space.worker, 1, 512, 9, 950 * 10**6)
     assert [finding["id"] for finding in report(space)["findings"]] == ["memory_pressure"]

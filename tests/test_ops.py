@@ -31,6 +31,20 @@ def test_eager_ops_are_counted_and_lack_layers():
     assert "no layer names" in report("ops", FIXTURES / "eager", "--by", "layer")["warnings"][0]
 
 
+def test_an_eager_op_that_onednn_renamed_counts_once(space):
+    space.python.add("EagerExecute", 0, 10, eager_op="MatMul", is_func=0).add("EagerKernelExecute", 1, 8)
+    space.python.add("_MklMatMul:_MklMatMul", 2, 6)
+    assert [(row["type"], row["self_us"], row["eager"]) for row in table("ops", space)] == [("_MklMatMul", 6, True)]
+
+
+def test_an_op_in_several_xla_programs_runs_once_in_each(space):
+    stream = space.gpu()
+    for program in (1, 2):
+        for kernel in ("gemm", "reduce"):
+            stream.add(kernel, len(stream.events), 1, hlo_op="dot.1", program_id=program, name="jit(dot)/dot_general")
+    assert [(row["name"], row["count"]) for row in table("ops", space)] == [("jit(dot)/dot_general", 2)]
+
+
 @pytest.mark.parametrize("name", ["healthy", "xla", "keras_fit"])
 def test_layers_split_into_forward_and_backward(name):
     body = next(row for row in table("ops", FIXTURES / name, "--by=layer") if "/body" in row["name"])

@@ -140,6 +140,24 @@ def test_validation_in_a_custom_loop(space):
     assert (found["steps"], found["other_steps"]) == (18, 9)
 
 
+def test_keras_first_call_also_creates_variables(space):
+    for start in (0, 100, 200):
+        space.python.add("multi_step_on_iterator", start, 100, tf_function_call="notTraced-nonXla")
+        space.python.add("EagerLocalExecute: __inference_multi_step_on_iterator_12", start + 50, 40)
+    space.python.add("EagerLocalExecute: AssignVariableOp", 10, 5)
+    assert (summary(space)["steps"], summary(space)["other_steps"]) == (3, 0)
+
+
+def test_the_costly_call_is_the_one_with_the_kernels(space):
+    stream = space.gpu()
+    for index in range(6):
+        space.python.add("PjitFunction(convert)", 20 * index, 20)
+    for index in range(3):
+        space.python.add("PjitFunction(dot)", 120 + 5 * index, 5)
+        space.launch(stream, "gemm", 120 + 5 * index, 121 + 500 * index, 500)
+    assert [row["kind"] for row in table("steps", space)] == ["dot"] * 3
+
+
 def test_overlapping_requests_keep_their_own_durations(space):
     for thread in range(3):
         line = space.host.line(f"server/{thread}")

@@ -164,6 +164,16 @@ void osc_advise_on_kernels(const osc_analysis *a, const osc_pace *pace, const os
                 a->trace, "Before building the model: keras.mixed_precision.set_global_policy('mixed_float16').",
                 "Compute in jnp.bfloat16.", "Run the forward pass under `with torch.autocast('cuda'):`."),
             .saving = in_32_bits / 2});
+  double normalising = kernel_time(a, pace, totals, osc_is_batch_norm_piece);
+  if (normalising > least)
+    osc_add_finding(
+        report, pace,
+        (osc_finding){.id = "unfused_batch_norm",
+                      .text = "Batch normalisation runs as many small kernels instead of one fused kernel.",
+                      .evidence = osc_printf(a->arena, "They take about %s.", osc_show_portion(a, pace, normalising)),
+                      .remedy = "Let XLA fuse them with model.compile(jit_compile=True), or in Keras 2 use "
+                                "BatchNormalization(fused=True).",
+                      .saving = normalising / 2});
   double converting = kernel_time(a, pace, totals, osc_is_layout_change);
   if (converting > least)
     osc_add_finding(

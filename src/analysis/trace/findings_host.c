@@ -5,8 +5,7 @@
 #define COMPILATION_FROM 0.1
 #define EAGER_OPS_FROM 0.25
 #define EAGER_OVERHEAD_FROM 0.1
-#define TRIVIAL_OP_TIME (100.0 * OSC_US)
-#define BATCH_NORM_FROM 0.1
+#define LONGEST_SET_UP (50.0 * OSC_US)
 #define SERIAL_SPEEDUP_FROM 1.3
 
 /* Compiling once is warm-up. It is retracing if it goes on in later steps. */
@@ -65,33 +64,28 @@ static double eager_share_in_steps(const osc_analysis *a, const osc_pace *pace, 
   return osc_sum_ops(&narrowed, &pace->steps, &in_steps, &ignored) == OSC_OK ? eager_share(a, &in_steps) : 0;
 }
 
-/* A graph sets each kernel up once rather than on every run, and trivial ops show what that costs. It also fuses biases
- * and activations into the op before them. */
+/* A graph sets each kernel up once rather than on every run; the quickest op shows what that costs. It also fuses
+ * biases and activations into the op before them. */
 static double compute_saved_by_graph(const osc_analysis *a, const osc_op_totals *totals) {
-  double trivial_time = 0;
-  double trivial_runs = 0;
+  double set_up_time = LONGEST_SET_UP;
   double fused_time = 0;
   double runs = 0;
   double time = 0;
   for (size_t i = 0; i < a->trace->labels.count; i++) {
     const osc_label *label = &a->trace->labels.items[i];
     const osc_label_total *total = &totals->by_label[i];
-    if (label->activity != OSC_HOST_COMPUTE)
+    if (label->activity != OSC_HOST_COMPUTE || total->count == 0)
       continue;
     time += (double)total->self;
     if (!(label->flags & OSC_EAGER))
       continue;
-    if (osc_str_is_any(label->type, OSC_LIST("BiasAdd", "Relu", "Relu6", "Elu", "LeakyRelu"))) {
+    set_up_time = fmin(set_up_time, (double)total->self / (double)total->count);
+    if (osc_str_is_any(label->type, OSC_LIST("BiasAdd", "Relu", "Relu6", "Elu", "LeakyRelu")))
       fused_time += (double)total->self;
-      continue;
-    }
-    runs += (double)total->count;
-    if ((double)total->self < TRIVIAL_OP_TIME * (double)total->count) {
-      trivial_time += (double)total->self;
-      trivial_runs += (double)total->count;
-    }
+    else
+      runs += (double)total->count;
   }
-  return osc_share(fused_time + runs * osc_share(trivial_time, trivial_runs), time);
+  return osc_share(fused_time + runs * set_up_time, time);
 }
 
 /* Returns true if eager mode explains the Python time. */
@@ -109,8 +103,9 @@ static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const o
       report, pace,
       (osc_finding){.id = "eager",
                     .text = "The step runs eagerly, so Python dispatches every op by itself.",
-                    .evidence = osc_printf(a->arena, "%s of op time is in eager ops. Python and dispatch take %s.",
-                                           osc_show_share(share).text, osc_show_portion(a, pace, overhead)),
+                    .evidence =
+                        osc_printf(a->arena, "%s of op time is in eager ops. Python, dispatch and unfused ops take %s.",
+                                   osc_show_share(share).text, osc_show_portion(a, pace, overhead)),
                     .remedy = "Put @tf.function on the step, and drop any run_eagerly=True.",
                     .saving = overhead});
   return true;
@@ -138,42 +133,10 @@ static void advise_on_python(const osc_analysis *a, const osc_pace *pace, osc_re
           .saving = time});
 }
 
-/* tfprof's advisor looks for this too, but takes FusedBatchNormV3 for the unfused form. */
-static void advise_on_batch_norm(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
-                                 osc_report *report) {
-  bool on_device = totals->self[1] > 0;
-  double share = 0;
-  OSC_EACH (op, &totals->ops) {
-    bool in_batch_norm =
-        osc_str_has_any_nocase(op->name, OSC_LIST("batch_norm", "BatchNorm/", "BatchNormalization", "_bn", "/bn"));
-    bool is_piece = osc_str_has_any(op->name, OSC_LIST("/batchnorm/", "/moments/")) && !osc_str_has(op->type, "Fused");
-    share += op->on_device == on_device && in_batch_norm && is_piece ? op->share : 0;
-  }
-  OSC_EACH (label, &a->trace->labels)
-    if (label->flags & OSC_XLA)
-      return;
-  double time = share * pace->recurring[on_device ? OSC_PART_DEVICE_COMPUTE : OSC_PART_HOST_COMPUTE];
-  if (osc_share(time, pace->recurring_time) < BATCH_NORM_FROM)
-    return;
-  osc_add_finding(
-      report, pace,
-      (osc_finding){
-          .id = "unfused_batch_norm",
-          .text = "Batch normalisation runs as many small ops instead of one fused op.",
-          .evidence = osc_printf(a->arena, "Those ops take about %s.", osc_show_portion(a, pace, time)),
-          .remedy =
-              on_device
-                  ? "Let XLA fuse them with model.compile(jit_compile=True), or in Keras 2 use "
-                    "BatchNormalization(fused=True)."
-                  : "Use the fused op: tf.compat.v1.nn.fused_batch_norm, or in Keras 2 BatchNormalization(fused=True).",
-          .saving = time / 2});
-}
-
 void osc_advise_on_host(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals, osc_report *report) {
   advise_on_retracing(a, pace, report);
   if (!advise_on_eager(a, pace, totals, report))
     advise_on_python(a, pace, report);
-  advise_on_batch_norm(a, pace, totals, report);
 }
 
 /* Ops that already overlap are probably short of cores, and TensorFlow gives a GPU one compute stream whatever one

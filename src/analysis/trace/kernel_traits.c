@@ -96,6 +96,11 @@ bool osc_is_layout_change(const osc_label *kernel) {
          osc_str_has_any(kernel->name, OSC_LIST("nchwToNhwc", "nhwcToNchw", "SwapDimension1And2", "batched_transpose"));
 }
 
+bool osc_is_batch_norm_piece(const osc_label *kernel) {
+  return !(kernel->flags & OSC_XLA) && osc_str_has_any(kernel->op, OSC_LIST("/batchnorm/", "/moments/")) &&
+         osc_str_has_any_nocase(kernel->op, OSC_LIST("batch_norm", "BatchNormalization", "_bn", "/bn"));
+}
+
 osc_str osc_short_kernel_name(osc_str name) {
   osc_str rest = osc_str_starts(name, "void ") ? osc_str_from(name, strlen("void ")) : name;
   osc_str function = osc_str_before(osc_str_after_last(osc_str_before(rest, "<"), "namespace)::"), "(");

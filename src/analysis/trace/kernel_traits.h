@@ -26,6 +26,9 @@ bool osc_is_32_bit_contraction(const osc_label *kernel);
 
 bool osc_is_layout_change(const osc_label *kernel);
 
+/* True for one of the many ops that an unfused batch normalisation is made of. */
+bool osc_is_batch_norm_piece(const osc_label *kernel);
+
 /* Without its return type, namespaces, template arguments and parameters. */
 osc_str osc_short_kernel_name(osc_str name);
 

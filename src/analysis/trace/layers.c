@@ -173,6 +173,10 @@ typedef struct {
   osc_layer_rows rows;
 } grouping;
 
+static bool is_input_op(const osc_op_row *op) {
+  return op->background || osc_str_starts(op->name, "IteratorGetNext");
+}
+
 static bool is_update(const osc_op_row *op) {
   scope_path path = scopes_of(op->name);
   return osc_str_starts_any(op->type, OSC_LIST("ResourceApply", "ResourceSparseApply", "Apply")) ||
@@ -193,7 +197,7 @@ static void add_op(grouping *g, osc_str name, int64_t depth, const osc_op_row *o
   if (backward || op->backward)
     osc_add_time(&row->backward, op->self);
   else
-    osc_add_time(op->background || is_update(op) ? &row->other : &row->forward, op->self);
+    osc_add_time(is_input_op(op) || is_update(op) ? &row->other : &row->forward, op->self);
 }
 
 static int by_side_and_total(const void *left, const void *right) {
@@ -209,10 +213,6 @@ static osc_layer_rows ranked(grouping *g, const osc_op_totals *totals) {
     row->share = osc_share((double)row->total, totals->self[row->on_device]);
   OSC_SORT(&g->rows, by_side_and_total);
   return g->rows;
-}
-
-static bool is_input_op(const osc_op_row *op) {
-  return op->background || osc_str_starts(op->name, "IteratorGetNext");
 }
 
 osc_layer_rows osc_ops_by_layer(const osc_analysis *a, const osc_op_totals *totals) {

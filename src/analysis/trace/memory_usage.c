@@ -125,6 +125,10 @@ static void find_peak(const osc_trace *trace, osc_allocator *allocator) {
   if (available == OSC_UNKNOWN && !allocator->on_host && gpu && gpu->memory_bytes > 0)
     allocator->capacity = gpu->memory_bytes;
   allocator->capacity_share = allocator->capacity > 0 ? (double)allocator->peak / (double)allocator->capacity : NAN;
+  allocator->stack = bytes_fact(&facts, OSC_STAT_STACK_BYTES, 0);
+  /* The allocator's own record of its peak leaves the stack out. */
+  if (allocator->lifetime_peak != OSC_UNKNOWN)
+    allocator->lifetime_peak = OSC_MAX(allocator->lifetime_peak, allocator->peak);
   allocator->fragmentation = osc_fact_real(&facts, OSC_STAT_FRAGMENTATION, NAN);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
   OSC_VEC(osc_memory_event) events; /* in time order */
   size_t peak_event;
   int64_t peak;
+  int64_t stack;    /* the part of the peak that running programs reserved, as on a TPU */
   int64_t capacity; /* this and the next may be OSC_UNKNOWN */
   int64_t lifetime_peak;
   double fragmentation; /* at the peak */

@@ -152,6 +152,10 @@ static int by_size(const void *left, const void *right) {
 
 static void add_ranked(const osc_analysis *a, osc_report *report, const osc_table_shape *shape, tensor_rows rows,
                        const osc_allocator *allocator) {
+  osc_str stack = osc_cstr("(reserved by running programs)");
+  if (allocator->stack > 0)
+    OSC_PUSH(a->arena, &rows,
+             (tensor_row){.op = stack, .layer = stack, .count = OSC_UNKNOWN, .bytes = allocator->stack});
   int64_t rest = allocator->peak;
   OSC_EACH (row, &rows)
     osc_add_time(&rest, -row->bytes);
@@ -215,7 +219,7 @@ static void say_peak(const osc_analysis *a, const osc_allocator *allocator, cons
   else
     osc_say(report, "This is memory in use in the allocator. The process also holds its free pool%s.",
             allocator->on_host ? ", code and Python objects"
-                               : " and the driver's context, so nvidia-smi and the like show more");
+                               : "  and the driver's context, so tools such as nvidia-smi show more");
 }
 
 osc_status osc_report_memory(const osc_analysis *a, osc_report *report, osc_error *error) {

@@ -75,7 +75,10 @@ static void add_top(osc_report *report, osc_grouping by, const char *name, const
 static void add_top_ops(const osc_analysis *a, const osc_op_totals *totals, osc_report *report) {
   osc_op_rows types = osc_ops_by_type(a, totals);
   osc_layer_rows layers = osc_ops_by_layer(a, totals);
-  add_top(report, OSC_BY_OP, "top_ops", "Top ops (more: opscope ops)", totals->ops.items, totals->ops.count);
+  add_top(report, OSC_BY_OP, "top_ops",
+          a->query->steps.given ? "Top ops in these steps (more: opscope ops)"
+                                : "Top ops in the whole capture (more: opscope ops)",
+          totals->ops.items, totals->ops.count);
   add_top(report, OSC_BY_TYPE, "top_types", NULL, types.items, types.count);
   add_top(report, OSC_BY_LAYER, "top_layers", "Top layers (more: opscope ops --by layer)", layers.items,
           osc_has_layers(&layers) ? layers.count : 0);
@@ -90,6 +93,11 @@ static void say_verdict(const osc_analysis *a, const osc_pace *pace, const summa
   else
     osc_say(report,
             "What the time went on is unknown: no event in this trace is a framework's. `opscope events` lists them.");
+  double computing =
+      osc_recurring_share(pace, OSC_PART_HOST_COMPUTE) + osc_recurring_share(pace, OSC_PART_DEVICE_COMPUTE);
+  if (computing < 0.01 && osc_recurring_share(pace, OSC_PART_OTHER) > 0.5)
+    osc_say(report, "Hardly any ops were recorded, so their time may be in `other`. That happens when the host "
+                    "tracer's level is below 2, or when the device was not traced.");
   osc_part steady = osc_largest_part(pace->recurring);
   if (pace->summary.warm_up_steps && steady != pace->bottleneck)
     osc_say(report, "After warm-up the largest part, %s, is %s.",

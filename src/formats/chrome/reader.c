@@ -2,6 +2,7 @@
 #include "base/text_proto.h"
 #include "formats/chrome/timeline.h"
 #include "formats/marks/marks.h"
+#include "model/stats_json.h"
 
 /* Timestamps from here up are epoch time: the year 2001, in microseconds. */
 #define EPOCH_FROM INT64_C(1000000000000000)
@@ -101,7 +102,10 @@ static size_t track_for(reader *r, const osc_json_event *event) {
 static void take_name(reader *r, const osc_json_event *event) {
   osc_facts facts;
   osc_read_facts(osc_pending_stats(&r->builder), &facts);
-  size_t name = osc_word_id(&r->builder, osc_fact_text(&facts, OSC_STAT_NAME));
+  if (!osc_has_fact(&facts, OSC_STAT_NAME))
+    return;
+  osc_figure buffer;
+  size_t name = osc_word_id(&r->builder, osc_stat_text(&facts.stats[OSC_STAT_NAME], &buffer));
   osc_str what = osc_word_text(&r->builder, event->name);
   if (osc_str_is(what, "process_name"))
     osc_map_put(r->scratch, &r->process_names, event->process, name);

@@ -19,12 +19,13 @@ static bool is_pipeline_thread(osc_str name) {
   return osc_str_starts(name, "tf_data_") && !osc_str_starts(name, "tf_data_iterator_get_next");
 }
 
-/* The first event inside this one whose name starts so or, if `is_op`, that is an op of that name or type. */
+/* The first event inside this one whose name starts so or, if `is_op`, that is an op of that type.
+ * oneDNN's rewrites put a prefix on the type. */
 static size_t find_nested(const osc_relabeler *r, size_t index, osc_str name, bool is_op) {
   size_t end = OSC_MIN(r->track->count, index + NESTED_SEARCH_LIMIT);
   for (size_t i = index + 1; i < end && r->track->start[i] < osc_end_at(r->track, index); i++) {
     const osc_label *label = osc_current_label(r, i);
-    bool is_that_op = label->kind == OSC_OP && (osc_str_equal(label->op, name) || osc_str_equal(label->type, name));
+    bool is_that_op = label->kind == OSC_OP && osc_str_find_nocase(label->type, name) != OSC_NONE;
     if (is_op ? is_that_op : osc_str_equal(osc_str_head(label->name, name.size), name))
       return i;
   }
@@ -68,6 +69,17 @@ static void mark_execute(osc_relabeler *r, size_t index, const osc_facts *facts)
   osc_set_label(r, index, label);
 }
 
+/* A first call runs other functions before its own, to create variables. */
+static osc_str last_function_run(const osc_relabeler *r, size_t call) {
+  size_t end = osc_nested_end(r->track, call);
+  for (size_t i = end; i-- > call && end - i < NESTED_SEARCH_LIMIT;) {
+    osc_str name = osc_current_label(r, i)->name;
+    if (osc_str_starts(name, "EagerLocalExecute: __") && osc_str_has(name, "_step_on_"))
+      return function_name(osc_str_after_last(name, ": "));
+  }
+  return osc_current_label(r, call)->name;
+}
+
 static void mark_function_call(osc_relabeler *r, size_t index, osc_str mode) {
   if (osc_str_is(mode, "eager"))
     return;
@@ -80,9 +92,7 @@ static void mark_function_call(osc_relabeler *r, size_t index, osc_str mode) {
   /* Keras 3 gives training, validation and prediction one name; only their concrete functions differ. */
   if (osc_str_has(label.name, "_step_on_")) {
     label.flags |= OSC_WHOLE_STEP;
-    size_t concrete = find_nested(r, index, osc_cstr("EagerLocalExecute: "), false);
-    if (concrete != OSC_NONE)
-      label.op = function_name(osc_str_after_last(osc_current_label(r, concrete)->name, ": "));
+    label.op = last_function_run(r, index);
   }
   osc_set_label(r, index, label);
 }

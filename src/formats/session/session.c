@@ -104,15 +104,19 @@ static listed_device device_of(assembly *a, const osc_node_run *node) {
 static void identify_op(const assembly *a, const osc_node_run *node, osc_label *label) {
   osc_str name = osc_word_text(a->builder, node->name);
   osc_str type = osc_word_text(a->builder, node->type);
+  /* With no annotation, a kernel goes by its own C++ name. */
+  if (osc_str_has(name, "::") && osc_str_find(name, "::") == osc_str_find(name, ":"))
+    return;
   label->op = osc_str_split(&name, ":");
   label->type = name.size ? osc_str_before(osc_str_before(name, "#"), ":") : type;
   if (label->type.size == 0 || osc_str_is(label->type, "unknown"))
     label->type = OSC_NO_STR;
 }
 
-/* The same for each listing of one kernel or copy. */
+/* The same for each listing of one kernel or copy. Adding the name tells it from a neighbour in the same microsecond.
+ */
 static uint64_t device_event_key(const osc_node_run *node, size_t device) {
-  int64_t identity[] = {(int64_t)device, node->start, node->duration, node->name};
+  int64_t identity[] = {(int64_t)device, node->start, node->duration};
   return osc_str_hash(OSC_BYTES_OF(identity));
 }
 
@@ -123,7 +127,7 @@ static void survey_devices(assembly *a) {
     if (listed.role == ONE_STREAM)
       osc_map_put(arena, &a->on_streams, device_event_key(node, listed.device), 0);
     else if (listed.role == ALL_COPIES)
-      osc_map_put(arena, &a->among_copies, device_event_key(node, listed.device), 0);
+      osc_map_put(arena, &a->among_copies, device_event_key(node, listed.device) + node->name, 0);
     else if (listed.role == EXECUTOR || listed.role == GPU_EXECUTOR)
       osc_map_put(arena, &a->executed, node->name, 0);
   }
@@ -203,8 +207,8 @@ static size_t track_for(assembly *a, const osc_node_run *node, listed_device lis
 static void add_node(assembly *a, const osc_node_run *node, listed_device listed) {
   size_t track = track_for(a, node, listed);
   /* A copy that XLA makes is named like its kernels; only the list of copies tells them apart. */
-  bool is_copy =
-      listed.role == ONE_STREAM && osc_map_get(&a->among_copies, device_event_key(node, listed.device)) != OSC_NONE;
+  bool is_copy = listed.role == ONE_STREAM &&
+                 osc_map_get(&a->among_copies, device_event_key(node, listed.device) + node->name) != OSC_NONE;
   size_t label = label_for(a, node, is_copy ? ALL_COPIES : listed.role);
   for (uint32_t i = 0; i < node->input_count && listed.device == a->host; i++) {
     char name[24];
