@@ -57,10 +57,8 @@ def report(*arguments: object) -> Any:
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
-def record(workload: str, folder: Path, steps: int, *flags: str) -> float:
-    """Profiles a workload, and returns its mean step in microseconds by its own clock."""
-    run(tool("tensorflow"), ROOT / "bench" / "workloads.py", workload, folder, "--steps", steps, *flags)
-    return float(json.loads((folder / "truth.json").read_text())["mean_step_us"])
+def record(workload: str, folder: Path, steps: int, pairs: int = 0) -> None:
+    run(tool("tensorflow"), ROOT / "bench" / "workloads.py", workload, folder, "--steps", steps, "--pairs", pairs)
 
 
 def big_profile() -> Path:

@@ -1,8 +1,9 @@
 """Real TensorFlow programs, profiled while their own clock times each step.
 
-usage: workloads.py NAME FOLDER [--steps N] [--fixed]
+usage: workloads.py NAME FOLDER [--steps N] [--pairs N]
 
-FOLDER gets the profile and truth.json. `--fixed` applies the remedy to a program with a planted fault.
+FOLDER gets the profile and truth.json. With `--pairs`, a program with a planted fault takes turns with its mended
+form, and they go to FOLDER/faulty/0, FOLDER/fixed/0 and so on.
 The benchmark and the test fixtures both come from here.
 """
 
@@ -264,19 +265,27 @@ def profile_keras_fit(folder: Path, steps: int) -> list[float]:
     return seconds
 
 
+def record(name: str, folder: Path, steps: int, fixed: bool = False) -> None:
+    if name == "keras_fit":
+        seconds = profile_keras_fit(folder, steps)
+    else:
+        seconds = profile_loop(WORKLOADS[name], folder, steps, fixed)
+    truth = {"tensorflow": tf.__version__, "steps": len(seconds), "mean_step_us": 1e6 * statistics.mean(seconds)}
+    (folder / "truth.json").write_text(json.dumps(truth) + "\n")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=[*WORKLOADS, "keras_fit"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", type=int, default=8)
-    parser.add_argument("--fixed", action="store_true")
+    parser.add_argument("--pairs", type=int, default=0)
     args = parser.parse_args()
-    if args.name == "keras_fit":
-        seconds = profile_keras_fit(args.folder, args.steps)
-    else:
-        seconds = profile_loop(WORKLOADS[args.name], args.folder, args.steps, args.fixed)
-    truth = {"tensorflow": tf.__version__, "steps": len(seconds), "mean_step_us": 1e6 * statistics.mean(seconds)}
-    (args.folder / "truth.json").write_text(json.dumps(truth) + "\n")
+    if not args.pairs:
+        record(args.name, args.folder, args.steps)
+    for pair in range(args.pairs):
+        record(args.name, args.folder / "faulty" / str(pair), args.steps)
+        record(args.name, args.folder / "fixed" / str(pair), args.steps, fixed=True)
 
 
 if __name__ == "__main__":

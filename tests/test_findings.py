@@ -103,7 +103,7 @@ def test_a_straggler_is_named(space):
         space.launch(stream, "h16816gemm", 0, 1, computing)
         space.launch(stream, "ncclKernel_AllReduce", 0, 1 + computing, 100 - computing)
     straggler = findings(space)["straggler"]
-    assert "/device:GPU:1" in straggler["text"] and straggler["saving_us"] == 90 - 50
+    assert "/device:GPU:1" in straggler["evidence"] and straggler["saving_us"] == 90 - 50
 
 
 def test_findings_are_ranked_by_saving(space):

@@ -96,11 +96,7 @@ bool osc_report_is_document(const osc_report *report);
 const char *osc_report_warning_at(const osc_report *report, size_t index);
 
 typedef struct {
-  enum {
-    OSC_AS_TEXT,
-    OSC_AS_JSON,
-    OSC_AS_CSV
-  } form;
+  enum { OSC_AS_TEXT, OSC_AS_JSON, OSC_AS_CSV } form;
   int width;        /* columns that text may use; 0 for the default */
   bool colour;      /* text only */
   bool interactive; /* text only: someone is watching, so an endless table shows just its first rows */

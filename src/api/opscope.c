@@ -7,9 +7,7 @@
 #include "api/options.h"
 #include "formats/discover.h"
 
-enum {
-  MOST_NAMES_IN_WARNING = 5
-};
+enum { MOST_NAMES_IN_WARNING = 5 };
 
 struct osc_source {
   osc_trace trace;

@@ -5,20 +5,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum {
-  SPARE_SIZE = 64 << 10,
-  HUGE_PAGES_FROM = 4 << 20
-};
+enum { SPARE_SIZE = 64 << 10, HUGE_PAGES_FROM = 4 << 20 };
 
 /* The sanitizer sees an overrun only if each allocation has a block of its own. */
 #ifdef __SANITIZE_ADDRESS__
-enum {
-  OWN_BLOCK_FROM = 0
-};
+enum { OWN_BLOCK_FROM = 0 };
 #else
-enum {
-  OWN_BLOCK_FROM = 4 << 10
-};
+enum { OWN_BLOCK_FROM = 4 << 10 };
 #endif
 
 typedef struct osc_block {

@@ -7,9 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-  PIECE_SIZE = 1 << 20
-};
+enum { PIECE_SIZE = 1 << 20 };
 
 typedef struct osc_inflater {
   struct inflate_state state;

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-enum {
-  FLUSH_FROM = 32 << 10
-};
+enum { FLUSH_FROM = 32 << 10 };
 
 /* The stream keeps any write error, for its owner to check once. */
 static void flush(osc_json *json) {

@@ -4,9 +4,7 @@
 
 #include <stddef.h>
 
-enum {
-  OSC_MAX_JOBS = 256
-};
+enum { OSC_MAX_JOBS = 256 };
 
 /* The cores that this process may use. */
 unsigned osc_default_jobs(void);

@@ -4,19 +4,9 @@
 
 #include "base/arena.h"
 
-enum {
-  OSC_WIRE_VARINT = 0,
-  OSC_WIRE_FIXED64 = 1,
-  OSC_WIRE_BYTES = 2,
-  OSC_WIRE_FIXED32 = 5
-};
-enum {
-  OSC_MAP_KEY = 1,
-  OSC_MAP_VALUE = 2
-};
-enum {
-  OSC_MAX_VARINT = 10
-};
+enum { OSC_WIRE_VARINT = 0, OSC_WIRE_FIXED64 = 1, OSC_WIRE_BYTES = 2, OSC_WIRE_FIXED32 = 5 };
+enum { OSC_MAP_KEY = 1, OSC_MAP_VALUE = 2 };
+enum { OSC_MAX_VARINT = 10 };
 
 /* After a fault, `at` stays on the field that could not be read. */
 typedef struct {

@@ -4,11 +4,7 @@
 
 #include "opscope/opscope.h"
 
-enum {
-  EXIT_PROBLEM = 1,
-  EXIT_USAGE = 2,
-  EXIT_UNREADABLE = 3
-};
+enum { EXIT_PROBLEM = 1, EXIT_USAGE = 2, EXIT_UNREADABLE = 3 };
 
 typedef struct {
   const osc_command_info *command; /* NULL for the natural report */

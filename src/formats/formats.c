@@ -59,9 +59,7 @@ size_t osc_mangled_at(osc_str head) {
 }
 
 static const char *likely_cause(osc_str path, osc_str head) {
-  enum {
-    TAR_MAGIC_OFFSET = 257
-  };
+  enum { TAR_MAGIC_OFFSET = 257 };
   if (head.size == 0 && osc_str_has(path, ".xplane.pb"))
     return "the file is empty; TensorFlow leaves it so when a capture passes 2 GiB or the program dies while saving. "
            "Capture fewer steps";

@@ -5,9 +5,7 @@
 #include "model/trace.h"
 
 /* How much of a file's content detection sees. */
-enum {
-  OSC_HEAD_SIZE = 32 << 10
-};
+enum { OSC_HEAD_SIZE = 32 << 10 };
 
 /* One load. The files are the trace's; there are several only for a format whose files are steps. */
 typedef struct {
@@ -21,11 +19,7 @@ typedef struct {
   bool (*matches)(osc_str head);
   osc_status (*load)(const osc_load *load, osc_error *error);
   /* What several such files in one folder are. */
-  enum {
-    OSC_FILES_ARE_RUNS,
-    OSC_FILES_ARE_HOSTS,
-    OSC_FILES_ARE_STEPS
-  } siblings;
+  enum { OSC_FILES_ARE_RUNS, OSC_FILES_ARE_HOSTS, OSC_FILES_ARE_STEPS } siblings;
   /* A looser test, for a file that the user named and that nothing matches. */
   bool (*might_match)(osc_str head);
   /* For a container that often holds no profile: looks through the whole content. */

@@ -4,21 +4,8 @@
 #include "model/builder.h"
 
 /* Field numbers, from trace_events.proto. */
-enum {
-  TRACE_DEVICES = 1,
-  TRACE_EVENTS = 4,
-  DEVICE_NAME = 1,
-  DEVICE_RESOURCES = 3,
-  RESOURCE_NAME = 1
-};
-enum {
-  EVENT_DEVICE = 1,
-  EVENT_RESOURCE = 2,
-  EVENT_NAME = 3,
-  EVENT_START = 9,
-  EVENT_DURATION = 10,
-  EVENT_ARGS = 11
-};
+enum { TRACE_DEVICES = 1, TRACE_EVENTS = 4, DEVICE_NAME = 1, DEVICE_RESOURCES = 3, RESOURCE_NAME = 1 };
+enum { EVENT_DEVICE = 1, EVENT_RESOURCE = 2, EVENT_NAME = 3, EVENT_START = 9, EVENT_DURATION = 10, EVENT_ARGS = 11 };
 
 static osc_str name_in_entry(osc_str entry, uint32_t name_field) {
   osc_str name = osc_wire_find(osc_wire_find(entry, OSC_MAP_VALUE).bytes, name_field).bytes;

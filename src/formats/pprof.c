@@ -5,33 +5,10 @@
 #include "formats/writers.h"
 
 /* Field numbers, from pprof's profile.proto. */
-enum {
-  PROFILE_SAMPLE_TYPE = 1,
-  PROFILE_SAMPLE = 2,
-  PROFILE_LOCATION = 4,
-  PROFILE_FUNCTION = 5,
-  PROFILE_STRINGS = 6
-};
-enum {
-  PROFILE_TIME = 9,
-  PROFILE_DURATION = 10,
-  VALUE_TYPE = 1,
-  VALUE_UNIT = 2
-};
-enum {
-  SAMPLE_LOCATION = 1,
-  SAMPLE_VALUE = 2,
-  SAMPLE_LABEL = 3,
-  LABEL_KEY = 1,
-  LABEL_TEXT = 2
-};
-enum {
-  LOCATION_ID = 1,
-  LOCATION_LINE = 4,
-  LINE_FUNCTION = 1,
-  FUNCTION_ID = 1,
-  FUNCTION_NAME = 2
-};
+enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE = 2, PROFILE_LOCATION = 4, PROFILE_FUNCTION = 5, PROFILE_STRINGS = 6 };
+enum { PROFILE_TIME = 9, PROFILE_DURATION = 10, VALUE_TYPE = 1, VALUE_UNIT = 2 };
+enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE = 2, SAMPLE_LABEL = 3, LABEL_KEY = 1, LABEL_TEXT = 2 };
+enum { LOCATION_ID = 1, LOCATION_LINE = 4, LINE_FUNCTION = 1, FUNCTION_ID = 1, FUNCTION_NAME = 2 };
 
 typedef struct {
   osc_writer wire;

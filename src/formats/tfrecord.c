@@ -4,11 +4,7 @@
 
 #include "base/wire.h"
 
-enum {
-  LENGTH_SIZE = 8,
-  CHECKSUM_SIZE = 4,
-  HEADER_SIZE = LENGTH_SIZE + CHECKSUM_SIZE
-};
+enum { LENGTH_SIZE = 8, CHECKSUM_SIZE = 4, HEADER_SIZE = LENGTH_SIZE + CHECKSUM_SIZE };
 
 static uint32_t masked_checksum(osc_str bytes) {
   uint32_t crc = UINT32_MAX;

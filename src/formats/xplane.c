@@ -3,19 +3,8 @@
 #include "formats/xplane_lines.h"
 #include "model/builder.h"
 
-enum {
-  XSPACE_PLANES = 1,
-  XSPACE_ERRORS = 2,
-  XSPACE_WARNINGS = 3,
-  XSPACE_HOSTNAMES = 4
-};
-enum {
-  XPLANE_NAME = 2,
-  XPLANE_LINES = 3,
-  XPLANE_EVENT_METADATA = 4,
-  XPLANE_STAT_METADATA = 5,
-  XPLANE_STATS = 6
-};
+enum { XSPACE_PLANES = 1, XSPACE_ERRORS = 2, XSPACE_WARNINGS = 3, XSPACE_HOSTNAMES = 4 };
+enum { XPLANE_NAME = 2, XPLANE_LINES = 3, XPLANE_EVENT_METADATA = 4, XPLANE_STAT_METADATA = 5, XPLANE_STATS = 6 };
 
 typedef struct {
   const osc_load *load;

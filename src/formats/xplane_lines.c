@@ -4,23 +4,12 @@
 
 #include "base/sort.h"
 
-enum {
-  XLINE_ID = 1,
-  XLINE_NAME = 2,
-  XLINE_TIMESTAMP = 3,
-  XLINE_EVENTS = 4,
-  XLINE_DISPLAY_NAME = 11
-};
-enum {
-  CHUNK_EVENTS = 1 << 16,
-  PREFETCH_DISTANCE = 2048
-};
+enum { XLINE_ID = 1, XLINE_NAME = 2, XLINE_TIMESTAMP = 3, XLINE_EVENTS = 4, XLINE_DISPLAY_NAME = 11 };
+enum { CHUNK_EVENTS = 1 << 16, PREFETCH_DISTANCE = 2048 };
 
 /* The profiler numbers the lines that it derives from 0xdeadbeef up. */
 #define FIRST_DERIVED_ID UINT32_C(0xdeadbeef)
-enum {
-  DERIVED_IDS = 2048
-};
+enum { DERIVED_IDS = 2048 };
 
 typedef struct {
   size_t line;

@@ -57,10 +57,7 @@ size_t osc_plain_label(osc_builder *builder, size_t name, size_t category) {
 }
 
 static void add_stat(osc_builder *builder, size_t name, uint32_t field, uint32_t type, uint64_t value) {
-  enum {
-    HEADER_SIZE = 2,
-    MOST_SIZE = HEADER_SIZE + 4 * OSC_MAX_VARINT
-  };
+  enum { HEADER_SIZE = 2, MOST_SIZE = HEADER_SIZE + 4 * OSC_MAX_VARINT };
   if (!OSC_RESERVE(&builder->trace->arena, &builder->stats, builder->stats.count + MOST_SIZE))
     return;
   char *header = builder->stats.items + builder->stats.count;

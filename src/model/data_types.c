@@ -1,9 +1,7 @@
 #include "model/data_types.h"
 
 /* TensorFlow 1 adds this to a type's number for a reference to it. */
-enum {
-  REFERENCE = 100
-};
+enum { REFERENCE = 100 };
 
 static const struct {
   const char *symbol;

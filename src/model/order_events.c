@@ -2,10 +2,7 @@
 #include "base/sort.h"
 #include "model/trace.h"
 
-enum {
-  SAMPLE_SIZE = 1000,
-  ABSURD_FACTOR = 100
-};
+enum { SAMPLE_SIZE = 1000, ABSURD_FACTOR = 100 };
 
 typedef struct {
   osc_trace *trace;

@@ -12,12 +12,7 @@ typedef struct {
   int64_t last;
 } osc_range;
 
-typedef enum {
-  OSC_BY_OP,
-  OSC_BY_TYPE,
-  OSC_BY_LAYER,
-  OSC_BY_SCOPE
-} osc_grouping;
+typedef enum { OSC_BY_OP, OSC_BY_TYPE, OSC_BY_LAYER, OSC_BY_SCOPE } osc_grouping;
 
 typedef struct {
   unsigned jobs;

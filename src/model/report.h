@@ -123,14 +123,7 @@ osc_table osc_findings_table(const osc_report *report);
 const void *osc_next_row(const osc_table *table, size_t *position);
 
 typedef struct {
-  enum {
-    OSC_CELL_UNKNOWN,
-    OSC_CELL_INTEGER,
-    OSC_CELL_REAL,
-    OSC_CELL_TEXT,
-    OSC_CELL_BOOL,
-    OSC_CELL_STATS
-  } type;
+  enum { OSC_CELL_UNKNOWN, OSC_CELL_INTEGER, OSC_CELL_REAL, OSC_CELL_TEXT, OSC_CELL_BOOL, OSC_CELL_STATS } type;
   int64_t integer;
   double real; /* set for integers and booleans too */
   osc_str text;

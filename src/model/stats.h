@@ -6,27 +6,9 @@
 #include "model/trace.h"
 
 /* Field numbers, from xplane.proto. */
-enum {
-  XEVENT_METADATA_ID = 1,
-  XEVENT_OFFSET = 2,
-  XEVENT_DURATION = 3,
-  XEVENT_STATS = 4,
-  XEVENT_OCCURRENCES = 5
-};
-enum {
-  XMETADATA_NAME = 2,
-  XMETADATA_DISPLAY_NAME = 4,
-  XMETADATA_STATS = 5
-};
-enum {
-  XSTAT_ID = 1,
-  XSTAT_REAL,
-  XSTAT_UNSIGNED,
-  XSTAT_SIGNED,
-  XSTAT_TEXT,
-  XSTAT_BYTES,
-  XSTAT_REFERENCE
-};
+enum { XEVENT_METADATA_ID = 1, XEVENT_OFFSET = 2, XEVENT_DURATION = 3, XEVENT_STATS = 4, XEVENT_OCCURRENCES = 5 };
+enum { XMETADATA_NAME = 2, XMETADATA_DISPLAY_NAME = 4, XMETADATA_STATS = 5 };
+enum { XSTAT_ID = 1, XSTAT_REAL, XSTAT_UNSIGNED, XSTAT_SIGNED, XSTAT_TEXT, XSTAT_BYTES, XSTAT_REFERENCE };
 
 /* The stats that opscope understands. stats.c lists each one's spellings. */
 typedef enum {
@@ -117,14 +99,7 @@ const char *osc_stat_name(osc_stat_key key);
 typedef struct {
   osc_str name;
   osc_stat_key key;
-  enum {
-    OSC_NO_VALUE,
-    OSC_SIGNED,
-    OSC_UNSIGNED,
-    OSC_REAL,
-    OSC_TEXT,
-    OSC_BLOB
-  } type;
+  enum { OSC_NO_VALUE, OSC_SIGNED, OSC_UNSIGNED, OSC_REAL, OSC_TEXT, OSC_BLOB } type;
   union {
     int64_t integer;
     double real;

@@ -83,12 +83,7 @@ typedef struct {
 
 typedef struct {
   osc_str name;
-  enum {
-    OSC_HOST,
-    OSC_GPU,
-    OSC_TPU,
-    OSC_OTHER_DEVICE
-  } type;
+  enum { OSC_HOST, OSC_GPU, OSC_TPU, OSC_OTHER_DEVICE } type;
   osc_str model;
   osc_str vendor;
   int64_t cores; /* this and the rest are 0 when not known */
@@ -132,13 +127,7 @@ typedef struct {
   int64_t end;
 } osc_dispatch;
 
-typedef enum {
-  OSC_TENSORFLOW,
-  OSC_JAX,
-  OSC_PYTORCH,
-  OSC_ONNX_RUNTIME,
-  OSC_ANY_FRAMEWORK
-} osc_framework;
+typedef enum { OSC_TENSORFLOW, OSC_JAX, OSC_PYTORCH, OSC_ONNX_RUNTIME, OSC_ANY_FRAMEWORK } osc_framework;
 
 typedef struct {
   osc_arena arena;
@@ -172,8 +161,7 @@ bool osc_track_resize(osc_arena *arena, osc_track *track, size_t capacity);
 /* The label that tells osc_order_events() to remove an event. */
 #define OSC_DROPPED UINT32_MAX
 
-/* Sorts each track, removes dropped and absurdly timed events, and sets the trace's span. Returns how many were absurd.
- */
+/* Sorts each track, removes dropped and absurd events, and sets the trace's span. Returns how many were absurd. */
 size_t osc_order_events(osc_trace *trace, unsigned jobs);
 
 static inline const osc_label *osc_label_at(const osc_trace *trace, const osc_track *track, size_t index) {

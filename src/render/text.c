@@ -1,12 +1,7 @@
 /* A report as text: the answer, then the advice, then the tables. */
 #include "render/render.h"
 
-enum {
-  DEFAULT_WIDTH = 120,
-  LEAST_WIDTH = 40,
-  PROSE_WIDTH = 120,
-  FINDING_INDENT = 5
-};
+enum { DEFAULT_WIDTH = 120, LEAST_WIDTH = 40, PROSE_WIDTH = 120, FINDING_INDENT = 5 };
 
 /* The first line is taken to start at `indent` already. */
 static void put_wrapped(const osc_screen *screen, const char *style, size_t indent, const char *raw) {

@@ -2,18 +2,10 @@
 #include "render/render.h"
 
 /* A streamed table is laid out from its first rows. */
-enum {
-  STREAM_SAMPLE_ROWS = 200,
-  GAP = 2,
-  BAR_WIDTH = 10,
-  LEAST_TEXT_WIDTH = 8
-};
+enum { STREAM_SAMPLE_ROWS = 200, GAP = 2, BAR_WIDTH = 10, LEAST_TEXT_WIDTH = 8 };
 
 /* Optional columns go before the names that matter get less than this between them. */
-enum {
-  ROOM_FOR_NAMES = 52,
-  LONG_TEXT_WIDTH = 22
-};
+enum { ROOM_FOR_NAMES = 52, LONG_TEXT_WIDTH = 22 };
 
 typedef struct {
   const osc_column *column;

@@ -22,11 +22,7 @@ typedef struct {
   OSC_VEC(osc_node) nodes;
   OSC_VEC(osc_link) links; /* in order of `to` */
   /* The best evidence that there was: the graph's edges, the executor's hand-offs between threads, or order alone. */
-  enum {
-    OSC_FROM_ORDER,
-    OSC_FROM_HANDOFFS,
-    OSC_FROM_GRAPH
-  } basis;
+  enum { OSC_FROM_ORDER, OSC_FROM_HANDOFFS, OSC_FROM_GRAPH } basis;
 } osc_step_graph;
 
 /* Allocates in `arena`, which need not be the analysis's. */

@@ -13,12 +13,6 @@ bool osc_has_device_work(const osc_trace *trace) {
   return false;
 }
 
-const char *osc_for_framework(const osc_trace *trace, const char *tensorflow, const char *jax, const char *pytorch) {
-  if (trace->framework == OSC_JAX)
-    return jax;
-  return trace->framework == OSC_PYTORCH ? pytorch : tensorflow;
-}
-
 static const char *describe_device(osc_arena *arena, const osc_device *device) {
   osc_bytes text = {0};
   osc_append(arena, &text, device->model.size ? device->model : device->vendor);

@@ -38,45 +38,21 @@ void osc_rank_findings(osc_report *report) {
 
 void osc_advise_on_capture(const osc_analysis *a, osc_report *report) {
   const osc_trace *trace = a->trace;
-  bool lacks_gpu = osc_first_gpu(trace) && !osc_has_device_work(trace);
-  if (!trace->damage && !lacks_gpu)
-    return;
-  osc_add_finding(
-      report, NULL,
-      (osc_finding){
-          .id = "incomplete_capture",
-          .text = trace->damage ? "The capture is partial, so its totals are lower bounds."
-                                : "No GPU activity was recorded, so GPU time is unknown.",
-          .evidence = trace->damage ? osc_printf(a->arena, "Cause: %s.", trace->damage)
-                                    : "The trace lists a GPU, but holds no kernel or copy.",
-          .remedy =
-              trace->damage
-                  ? "Copy the file again, or capture fewer steps: keras.callbacks.TensorBoard(profile_batch=(10, 20))."
-                  : "If the model runs on the GPU, put CUPTI's folder on LD_LIBRARY_PATH and set the driver "
-                    "option NVreg_RestrictProfilingToAdminUsers=0, then capture again.",
-          .saving = NAN});
+  if (trace->damage)
+    osc_add_finding(report, NULL, osc_make_finding(a, OSC_PARTIAL_CAPTURE, NAN, "Cause: %s.", trace->damage));
+  else if (osc_first_gpu(trace) && !osc_has_device_work(trace))
+    osc_add_finding(report, NULL, osc_make_finding(a, OSC_NO_GPU_ACTIVITY, NAN, "A GPU is listed, but no kernel."));
 }
 
 static void advise_on_pressure(const osc_analysis *a, const osc_allocators *allocators, osc_report *report) {
   OSC_EACH (allocator, allocators) {
     if (!(allocator->capacity_share >= CROWDED_FROM))
       continue;
-    osc_add_finding(
-        report, NULL,
-        (osc_finding){.id = "memory_pressure",
-                      .text = osc_printf(a->arena, "%.*s is nearly full, so the run is close to running out of memory.",
-                                         OSC_FMT(allocator->name)),
-                      .evidence = osc_printf(a->arena, "It peaks at %s of %s (%s).",
-                                             osc_show_bytes((double)allocator->peak).text,
-                                             osc_show_bytes((double)allocator->capacity).text,
-                                             osc_show_share(allocator->capacity_share).text),
-                      .remedy = osc_for_framework(
-                          a->trace,
-                          "Use a smaller batch, or wrap the largest layers in tf.recompute_grad(layer); `opscope "
-                          "memory` lists them.",
-                          "Use a smaller batch, or wrap the largest layers in jax.checkpoint(layer).",
-                          "Use a smaller batch, or wrap the largest layers in torch.utils.checkpoint.checkpoint()."),
-                      .saving = NAN});
+    osc_finding finding =
+        osc_make_finding(a, OSC_MEMORY_PRESSURE, NAN, "%.*s peaks at %s of %s (%s).", OSC_FMT(allocator->name),
+                         osc_show_bytes((double)allocator->peak).text, osc_show_bytes((double)allocator->capacity).text,
+                         osc_show_share(allocator->capacity_share).text);
+    osc_add_finding(report, NULL, finding);
     return;
   }
 }
@@ -91,16 +67,9 @@ void osc_advise_on_memory(const osc_analysis *a, const osc_allocators *allocator
     osc_free(a->arena, by_step.items);
     if (growth < LEAST_GROWTH_BYTES)
       continue;
-    osc_add_finding(
-        report, NULL,
-        (osc_finding){
-            .id = "memory_growth",
-            .text = "Memory grows with every step, as it does when something leaks.",
-            .evidence = osc_printf(a->arena, "%.*s ends each step %s fuller.", OSC_FMT(allocator->name),
-                                   osc_show_bytes((double)growth).text),
-            .remedy =
-                "Look for tensors that outlive their step, such as losses added to a list; keep float(loss) instead.",
-            .saving = NAN});
+    osc_finding finding = osc_make_finding(a, OSC_MEMORY_GROWTH, NAN, "%.*s ends each step %s fuller.",
+                                           OSC_FMT(allocator->name), osc_show_bytes((double)growth).text);
+    osc_add_finding(report, NULL, finding);
     return;
   }
 }

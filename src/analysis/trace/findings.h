@@ -5,6 +5,7 @@
 #ifndef OSC_ANALYSIS_TRACE_FINDINGS_H
 #define OSC_ANALYSIS_TRACE_FINDINGS_H
 
+#include "analysis/trace/advice.h"
 #include "analysis/trace/critical_path.h"
 #include "analysis/trace/devices.h"
 #include "analysis/trace/memory_usage.h"

@@ -17,13 +17,13 @@ static bool has_finding(const osc_report *report, const char *id) {
 }
 
 /* For a finding that is just one part of the breakdown being large. */
-static void advise_on_part(const osc_analysis *a, const osc_pace *pace, osc_part part, double from, osc_finding finding,
+static void advise_on_part(const osc_analysis *a, const osc_pace *pace, osc_part part, double from, osc_advice advice,
                            osc_report *report) {
   if (osc_recurring_share(pace, part) < from)
     return;
-  finding.evidence = osc_printf(a->arena, "%s takes %s, with no computing to hide it.", finding.evidence,
-                                osc_show_portion(a, pace, pace->recurring[part]));
-  finding.saving = pace->recurring[part];
+  double time = pace->recurring[part];
+  osc_finding finding = osc_make_finding(a, advice, time, "That takes %s, with no computing to hide it.",
+                                         osc_show_portion(a, pace, time));
   osc_add_finding(report, pace, finding);
 }
 
@@ -45,18 +45,11 @@ static void advise_on_straggler(const osc_analysis *a, const osc_pace *pace, con
   double saving = (slowest->compute - compute / working) / windows;
   if (saving < STRAGGLER_FROM * pace->recurring_time)
     return;
-  osc_add_finding(
-      report, pace,
-      (osc_finding){
-          .id = "straggler",
-          .text = osc_printf(a->arena, "The other devices wait for %.*s.", OSC_FMT(slowest->name)),
-          .evidence = osc_printf(a->arena, "It computes for %s in %s, and they for %s on average.",
-                                 osc_show_time(slowest->compute / windows).text, osc_pace_unit(pace),
-                                 osc_show_time((compute - slowest->compute) / (working - 1) / windows).text),
-          .remedy =
-              "Give every replica equal work: dataset.batch(n, drop_remainder=True), or bucket_by_sequence_length(). "
-              "If the work is equal, check that device's clock and temperature.",
-          .saving = saving});
+  osc_finding finding =
+      osc_make_finding(a, OSC_STRAGGLER, saving, "%.*s computes for %s in %s, and the others for %s on average.",
+                       OSC_FMT(slowest->name), osc_show_time(slowest->compute / windows).text, osc_pace_unit(pace),
+                       osc_show_time((compute - slowest->compute) / (working - 1) / windows).text);
+  osc_add_finding(report, pace, finding);
 }
 
 /* tfprof's utilisation check, for when no more exact finding has said why. */
@@ -71,62 +64,20 @@ static void advise_on_low_use(const osc_analysis *a, const osc_pace *pace, const
   double idle_time[OSC_PART_COUNT];
   memcpy(idle_time, pace->recurring, sizeof idle_time);
   idle_time[OSC_PART_DEVICE_COMPUTE] = 0;
-  osc_add_finding(
-      report, pace,
-      (osc_finding){
-          .id = "low_device_use",
-          .text = "The device is idle most of the time.",
-          .evidence = osc_printf(a->arena, "It is busy for %s of the time; the largest other part is %s.",
-                                 osc_show_share(busy).text, osc_parts[osc_largest_part(idle_time)].meaning),
-          .remedy =
-              "Give it more work a call, with a larger batch. `opscope concurrency` splits the idle time by cause.",
-          .saving = NAN});
+  osc_finding finding =
+      osc_make_finding(a, OSC_LOW_DEVICE_USE, NAN, "It is busy for %s of the time; the largest other part is %s.",
+                       osc_show_share(busy).text, osc_parts[osc_largest_part(idle_time)].meaning);
+  osc_add_finding(report, pace, finding);
 }
 
 void osc_advise_on_devices(const osc_analysis *a, const osc_pace *pace, const osc_device_uses *uses,
                            osc_report *report) {
-  const osc_trace *trace = a->trace;
-  advise_on_part(a, pace, OSC_PART_COMMUNICATION, COMMUNICATION_FROM,
-                 (osc_finding){.id = "communication",
-                               .text = "The step waits for communication between replicas.",
-                               .evidence = "Communication",
-                               .remedy = osc_for_framework(
-                                   trace,
-                                   "Overlap it with the backward pass: tf.distribute.experimental.CommunicationOptions("
-                                   "bytes_per_pack=50_000_000). A larger batch on each replica also helps.",
-                                   "Shard so that less is exchanged, or use a larger batch on each device.",
-                                   "Overlap it with the backward pass (DistributedDataParallel's bucket_cap_mb), or "
-                                   "use a larger batch on each rank.")},
-                 report);
+  advise_on_part(a, pace, OSC_PART_COMMUNICATION, COMMUNICATION_FROM, OSC_COMMUNICATION_BOUND, report);
   if (uses->devices.count == 0)
     return;
   if (!has_finding(report, "eager"))
-    advise_on_part(
-        a, pace, OSC_PART_LAUNCH, LAUNCH_FROM,
-        (osc_finding){
-            .id = "launch_bound",
-            .text = "The device finishes kernels faster than the host can launch them.",
-            .evidence = "Launching",
-            .remedy = osc_for_framework(
-                trace,
-                "Fuse the kernels with XLA: @tf.function(jit_compile=True), or "
-                "model.compile(jit_compile=True). A larger batch also helps.",
-                "Put more of the step under one jax.jit, or use a larger batch.",
-                "Fuse the kernels with torch.compile(model, mode=\"reduce-overhead\"), or use a larger batch.")},
-        report);
-  advise_on_part(
-      a, pace, OSC_PART_TRANSFER, TRANSFER_FROM,
-      (osc_finding){.id = "transfer",
-                    .text = "The step waits for data to be copied to or from the device.",
-                    .evidence = "Copying",
-                    .remedy = osc_for_framework(
-                        trace,
-                        "Copy ahead with dataset.apply(tf.data.experimental.prefetch_to_device('/gpu:0')), "
-                        "send images as uint8, and avoid .numpy() inside the loop.",
-                        "Keep arrays in the device's memory, and jax.device_put() the next batch before it is needed.",
-                        "Use DataLoader(pin_memory=True) and tensor.to(device, non_blocking=True), and avoid .item() "
-                        "inside the loop.")},
-      report);
+    advise_on_part(a, pace, OSC_PART_LAUNCH, LAUNCH_FROM, OSC_LAUNCH_BOUND, report);
+  advise_on_part(a, pace, OSC_PART_TRANSFER, TRANSFER_FROM, OSC_TRANSFER_BOUND, report);
   advise_on_straggler(a, pace, uses, report);
   advise_on_low_use(a, pace, uses, report);
 }
@@ -148,44 +99,23 @@ static double kernel_time(const osc_analysis *a, const osc_pace *pace, const osc
 
 void osc_advise_on_kernels(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals,
                            osc_report *report) {
+  static const struct {
+    osc_advice advice;
+    bool (*test)(const osc_label *);
+    double share_saved;
+    int64_t least_capability;
+  } groups[] = {
+      {OSC_LOW_PRECISION_UNUSED, osc_is_32_bit_contraction, .share_saved = 0.5, .least_capability = 7},
+      {OSC_UNFUSED_BATCH_NORM, osc_is_batch_norm_piece, .share_saved = 0.5},
+      {OSC_DATA_LAYOUT, osc_is_layout_change, .share_saved = 1},
+  };
   const osc_device *gpu = osc_first_gpu(a->trace);
-  if (!gpu)
-    return;
-  double least = KERNEL_GROUP_FROM * pace->recurring_time;
-  double in_32_bits = kernel_time(a, pace, totals, osc_is_32_bit_contraction);
-  if (gpu->capability_major >= 7 && in_32_bits > least)
-    osc_add_finding(
-        report, pace,
-        (osc_finding){
-            .id = "low_precision_unused",
-            .text = "Matrix multiplications and convolutions run in 32 bits on a GPU with 16-bit tensor cores.",
-            .evidence = osc_printf(a->arena, "They take about %s.", osc_show_portion(a, pace, in_32_bits)),
-            .remedy = osc_for_framework(
-                a->trace, "Before building the model: keras.mixed_precision.set_global_policy('mixed_float16').",
-                "Compute in jnp.bfloat16.", "Run the forward pass under `with torch.autocast('cuda'):`."),
-            .saving = in_32_bits / 2});
-  double normalising = kernel_time(a, pace, totals, osc_is_batch_norm_piece);
-  if (normalising > least)
-    osc_add_finding(
-        report, pace,
-        (osc_finding){.id = "unfused_batch_norm",
-                      .text = "Batch normalisation runs as many small kernels instead of one fused kernel.",
-                      .evidence = osc_printf(a->arena, "They take about %s.", osc_show_portion(a, pace, normalising)),
-                      .remedy = "Let XLA fuse them with model.compile(jit_compile=True), or in Keras 2 use "
-                                "BatchNormalization(fused=True).",
-                      .saving = normalising / 2});
-  double converting = kernel_time(a, pace, totals, osc_is_layout_change);
-  if (converting > least)
-    osc_add_finding(
-        report, pace,
-        (osc_finding){.id = "data_layout",
-                      .text = "Tensors are converted between NHWC and NCHW around the convolutions.",
-                      .evidence =
-                          osc_printf(a->arena, "The conversions take about %s.", osc_show_portion(a, pace, converting)),
-                      .remedy = osc_for_framework(
-                          a->trace,
-                          "Use the layout that the kernels want: channels last with mixed precision, or in 32 bits "
-                          "keras.backend.set_image_data_format('channels_first').",
-                          "Keep images in NHWC throughout.", "Use model.to(memory_format=torch.channels_last)."),
-                      .saving = converting});
+  for (size_t i = 0; gpu && i < OSC_COUNT(groups); i++) {
+    double time = kernel_time(a, pace, totals, groups[i].test);
+    if (time <= KERNEL_GROUP_FROM * pace->recurring_time || gpu->capability_major < groups[i].least_capability)
+      continue;
+    osc_finding finding = osc_make_finding(a, groups[i].advice, time * groups[i].share_saved,
+                                           "Those kernels take about %s.", osc_show_portion(a, pace, time));
+    osc_add_finding(report, pace, finding);
+  }
 }

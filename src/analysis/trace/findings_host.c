@@ -16,24 +16,15 @@ static void advise_on_retracing(const osc_analysis *a, const osc_pace *pace, osc
              step->parts[OSC_PART_COMPILATION] >= COMPILATION_FROM * (double)osc_step_time(step);
   if (steps < 2 || osc_recurring_share(pace, OSC_PART_COMPILATION) < COMPILATION_FROM)
     return;
-  osc_str function = osc_cstr("A function");
+  osc_str function = osc_cstr("It");
   OSC_EACH (label, &a->trace->labels)
     if (label->kind == OSC_CALL && label->activity == OSC_TRACING)
       function = label->name;
   double time = pace->recurring[OSC_PART_COMPILATION];
-  osc_add_finding(
-      report, pace,
-      (osc_finding){
-          .id = "retracing",
-          .text = osc_printf(a->arena, "%.*s is traced and compiled again and again.", OSC_FMT(function)),
-          .evidence = osc_printf(a->arena, "That happens in %lld of %lld steps, and takes %s.", (long long)steps,
-                                 (long long)pace->summary.steps, osc_show_portion(a, pace, time)),
-          .remedy = osc_for_framework(a->trace,
-                                      "Create the tf.function once, and pass it tensors rather than Python values: "
-                                      "f(tf.constant(x)). If shapes vary, use @tf.function(reduce_retracing=True).",
-                                      "Call jax.jit once, outside the loop, and pad inputs to fixed shapes.",
-                                      "Keep shapes fixed, or use torch.compile(model, dynamic=True)."),
-          .saving = time});
+  osc_finding finding = osc_make_finding(
+      a, OSC_RETRACING, time, "%.*s is compiled in %lld of %lld steps, which takes %s.", OSC_FMT(function),
+      (long long)steps, (long long)pace->summary.steps, osc_show_portion(a, pace, time));
+  osc_add_finding(report, pace, finding);
 }
 
 static double eager_share(const osc_analysis *a, const osc_op_totals *totals) {
@@ -65,7 +56,7 @@ static double eager_share_in_steps(const osc_analysis *a, const osc_pace *pace, 
 }
 
 /* A graph sets each kernel up once rather than on every run; the quickest op shows what that costs. It also fuses
- * biases and activations into the op before them. */
+ * biases, their gradients and activations into the ops beside them. */
 static double compute_saved_by_graph(const osc_analysis *a, const osc_op_totals *totals) {
   double set_up_time = LONGEST_SET_UP;
   double fused_time = 0;
@@ -80,7 +71,7 @@ static double compute_saved_by_graph(const osc_analysis *a, const osc_op_totals 
     if (!(label->flags & OSC_EAGER))
       continue;
     set_up_time = fmin(set_up_time, (double)total->self / (double)total->count);
-    if (osc_str_is_any(label->type, OSC_LIST("BiasAdd", "Relu", "Relu6", "Elu", "LeakyRelu")))
+    if (osc_str_is_any(label->type, OSC_LIST("BiasAdd", "BiasAddGrad", "Relu", "Relu6", "Elu", "LeakyRelu")))
       fused_time += (double)total->self;
     else
       runs += (double)total->count;
@@ -99,15 +90,10 @@ static bool advise_on_eager(const osc_analysis *a, const osc_pace *pace, const o
   if (share < EAGER_OPS_FROM)
     return false;
   overhead += compute_saved_by_graph(a, totals) * pace->recurring[OSC_PART_HOST_COMPUTE];
-  osc_add_finding(
-      report, pace,
-      (osc_finding){.id = "eager",
-                    .text = "The step runs eagerly, so Python dispatches every op by itself.",
-                    .evidence =
-                        osc_printf(a->arena, "%s of op time is in eager ops. Python, dispatch and unfused ops take %s.",
-                                   osc_show_share(share).text, osc_show_portion(a, pace, overhead)),
-                    .remedy = "Put @tf.function on the step, and drop any run_eagerly=True.",
-                    .saving = overhead});
+  osc_finding finding = osc_make_finding(a, OSC_EAGER_STEP, overhead,
+                                         "%s of op time is in eager ops. Python, dispatch and unfused ops take %s.",
+                                         osc_show_share(share).text, osc_show_portion(a, pace, overhead));
+  osc_add_finding(report, pace, finding);
   return true;
 }
 
@@ -117,20 +103,9 @@ static void advise_on_python(const osc_analysis *a, const osc_pace *pace, osc_re
     return;
   double time = pace->recurring[OSC_PART_PYTHON];
   bool between = pace->gap_parts[OSC_PART_PYTHON] > time / 2;
-  osc_add_finding(
-      report, pace,
-      (osc_finding){
-          .id = "python_overhead",
-          .text = osc_printf(a->arena, "The framework sits idle while Python runs %s.",
-                             between ? "between steps" : "between its calls"),
-          .evidence = osc_printf(a->arena, "No op, kernel or input wait covers %s.", osc_show_portion(a, pace, time)),
-          .remedy = osc_for_framework(
-              a->trace,
-              "Move logging and callbacks out of the loop, load data with tf.data, and run several steps a call: "
-              "model.compile(steps_per_execution=32).",
-              "Move logging and loading out of the loop, or run several steps a call with jax.lax.scan.",
-              "Move logging and loading out of the loop, and use model = torch.compile(model)."),
-          .saving = time});
+  osc_finding finding = osc_make_finding(a, OSC_PYTHON_OVERHEAD, time, "No op, kernel or input wait covers %s%s.",
+                                         osc_show_portion(a, pace, time), between ? ", mostly between steps" : "");
+  osc_add_finding(report, pace, finding);
 }
 
 void osc_advise_on_host(const osc_analysis *a, const osc_pace *pace, const osc_op_totals *totals, osc_report *report) {
@@ -147,14 +122,8 @@ void osc_advise_on_serial_graph(const osc_analysis *a, const osc_critical_path *
       path->busy >= SERIAL_SPEEDUP_FROM * path->length && saving >= 0.2 * (double)(path->span.end - path->span.start);
   if (path->graph.basis == OSC_FROM_ORDER || path->on_device || !(path->parallelism < 1.02) || !worthwhile)
     return;
-  osc_add_finding(
-      report, NULL,
-      (osc_finding){.id = "serial_graph",
-                    .text = "Independent branches of the graph run one after the other, on one thread.",
-                    .evidence =
-                        osc_printf(a->arena, "The ops take %s and never overlap, but their longest chain is %s.",
-                                   osc_show_time(path->busy).text, osc_show_time(path->length).text),
-                    .remedy = "Allow more threads: tf.config.threading.set_inter_op_parallelism_threads(0), or "
-                              "tf.ConfigProto(inter_op_parallelism_threads=0) in TensorFlow 1.",
-                    .saving = path->step ? saving : NAN});
+  osc_finding finding = osc_make_finding(a, OSC_SERIAL_GRAPH, path->step ? saving : NAN,
+                                         "The ops take %s and never overlap, but their longest chain is %s.",
+                                         osc_show_time(path->busy).text, osc_show_time(path->length).text);
+  osc_add_finding(report, NULL, finding);
 }

@@ -58,16 +58,8 @@ void osc_advise_on_input(const osc_analysis *a, const osc_pace *pace, const osc_
   if (osc_recurring_share(pace, OSC_PART_INPUT) < INPUT_BOUND_FROM)
     return;
   double wait = pace->recurring[OSC_PART_INPUT];
-  osc_finding finding = {
-      .id = "input_bound",
-      .text = "The model waits for its input.",
-      .evidence = osc_printf(a->arena, "Waiting takes %s.", osc_show_portion(a, pace, wait)),
-      .remedy = osc_for_framework(
-          a->trace,
-          "Load ahead and in parallel: dataset.map(f, num_parallel_calls=tf.data.AUTOTUNE).prefetch(tf.data.AUTOTUNE).",
-          "Load the next batch on other threads while this one runs, as tf.data's prefetch() does.",
-          "Load in worker processes: DataLoader(data, num_workers=4, pin_memory=True)."),
-      .saving = wait};
+  osc_finding finding =
+      osc_make_finding(a, OSC_INPUT_BOUND, wait, "Waiting takes %s.", osc_show_portion(a, pace, wait));
   if (pipeline->slowest && pipeline->waited > 0)
     advise_on_stage(a, pace, pipeline, &finding);
   osc_add_finding(report, pace, finding);

@@ -3,10 +3,7 @@
 #include <math.h>
 
 /* Some tracers leave garbage in these fields. */
-enum {
-  MOST_REGISTERS = 1024,
-  MOST_SHARED_BYTES = 1 << 20
-};
+enum { MOST_REGISTERS = 1024, MOST_SHARED_BYTES = 1 << 20 };
 
 static const char *const tensor_core_marks[] = {
     "16816", "1688",  "h884",      "s884",      "hmma", "i16832", "i8816",  "xmma", "tensorop", "wgmma",

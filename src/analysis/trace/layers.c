@@ -2,9 +2,7 @@
 
 #include "base/sort.h"
 
-enum {
-  MAX_SCOPE_DEPTH = 64
-};
+enum { MAX_SCOPE_DEPTH = 64 };
 
 static const char no_layer[] = "(no layer)";
 static const char input_pipeline[] = "(input pipeline)";

@@ -3,10 +3,7 @@
 #include "analysis/trace/kernel_traits.h"
 #include "base/sort.h"
 
-enum {
-  CHUNK_EVENTS = 1 << 14,
-  PYTORCH_CPU = 0
-};
+enum { CHUNK_EVENTS = 1 << 14, PYTORCH_CPU = 0 };
 
 /* Past any real memory, and small enough that sums of many sizes cannot overflow. */
 #define MOST_BYTES (INT64_C(1) << 48)

@@ -2,11 +2,7 @@
 
 #include "base/sort.h"
 
-typedef enum {
-  SKIPPED,
-  FLAT,
-  NESTING
-} counting;
+typedef enum { SKIPPED, FLAT, NESTING } counting;
 
 typedef struct {
   const osc_analysis *a;

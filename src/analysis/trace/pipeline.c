@@ -1,8 +1,6 @@
 #include "analysis/trace/pipeline.h"
 
-enum {
-  MAX_STAGE_DEPTH = 100
-};
+enum { MAX_STAGE_DEPTH = 100 };
 
 static const char *const async_stages[] = {
     "Prefetch",      "ParallelMap",  "MapAndBatch",    "ParallelInterleave", "LegacyParallelInterleave",

@@ -3,9 +3,7 @@
 #include "base/sort.h"
 
 /* Each row costs a pass over the step. */
-enum {
-  MOST_BRANCHES = 50
-};
+enum { MOST_BRANCHES = 50 };
 
 typedef struct {
   int64_t step;

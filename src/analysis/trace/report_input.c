@@ -114,12 +114,7 @@ static double copying_time(const osc_trace *trace) {
 }
 
 static void add_split(const osc_analysis *a, const osc_pipeline *pipeline, osc_report *report) {
-  enum {
-    READING,
-    PREPROCESSING,
-    COPYING,
-    PARTS
-  };
+  enum { READING, PREPROCESSING, COPYING, PARTS };
   split_row *rows = OSC_NEW(a->arena, split_row, PARTS);
   if (!rows)
     return;

@@ -5,9 +5,7 @@
 #include "model/data_types.h"
 
 /* How far back on its thread to look for the op that made an allocation. */
-enum {
-  OP_SEARCH_LIMIT = 256
-};
+enum { OP_SEARCH_LIMIT = 256 };
 
 typedef struct {
   int64_t peak;

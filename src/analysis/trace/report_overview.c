@@ -3,10 +3,7 @@
 #include "analysis/trace/op_tables.h"
 #include "base/sort.h"
 
-enum {
-  TOP_ROWS = 10,
-  TOP_ROWS_IN_TEXT = 5
-};
+enum { TOP_ROWS = 10, TOP_ROWS_IN_TEXT = 5 };
 
 typedef struct {
   osc_pace_summary pace;

@@ -6,9 +6,7 @@
 #include "base/sort.h"
 
 /* A function that runs less often than once in this many calls of the main one is logging or the like. */
-enum {
-  LONGEST_CYCLE = 8
-};
+enum { LONGEST_CYCLE = 8 };
 
 /* The layers of one forward pass repeat too, but leave out more of its ops than a loop of steps does. */
 #define EAGER_CYCLE_COVERS 0.97

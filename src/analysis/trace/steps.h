@@ -19,11 +19,7 @@ typedef struct {
   osc_step *items; /* in order of their starts */
   size_t count;
   size_t capacity;
-  enum {
-    OSC_STEPS_NONE,
-    OSC_STEPS_MARKED,
-    OSC_STEPS_INFERRED
-  } source;
+  enum { OSC_STEPS_NONE, OSC_STEPS_MARKED, OSC_STEPS_INFERRED } source;
   bool gaps_unknown; /* the capture does not cover the time between steps */
 } osc_steps;
 

@@ -4,22 +4,9 @@
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
-enum {
-  PIECE_SIZE = 1 << 20,
-  MAX_DEPTH = 100
-};
+enum { PIECE_SIZE = 1 << 20, MAX_DEPTH = 100 };
 
-typedef enum {
-  IGNORED,
-  PHASE,
-  NAME,
-  CATEGORY,
-  PROCESS,
-  THREAD,
-  START,
-  DURATION,
-  ARGS
-} event_field;
+typedef enum { IGNORED, PHASE, NAME, CATEGORY, PROCESS, THREAD, START, DURATION, ARGS } event_field;
 
 typedef struct {
   const osc_json_listener *listener;

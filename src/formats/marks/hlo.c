@@ -2,22 +2,9 @@
 #include "formats/marks/marks.h"
 
 /* Field numbers, from hlo.proto and xla_data.proto. */
-enum {
-  HLO_MODULE = 1,
-  MODULE_COMPUTATIONS = 3,
-  COMPUTATION_INSTRUCTIONS = 2,
-  COMPUTATION_ID = 5
-};
-enum {
-  INSTRUCTION_NAME = 1,
-  INSTRUCTION_OPCODE = 2,
-  INSTRUCTION_METADATA = 7,
-  INSTRUCTION_CALLS = 38
-};
-enum {
-  METADATA_OP_TYPE = 1,
-  METADATA_OP_NAME = 2
-};
+enum { HLO_MODULE = 1, MODULE_COMPUTATIONS = 3, COMPUTATION_INSTRUCTIONS = 2, COMPUTATION_ID = 5 };
+enum { INSTRUCTION_NAME = 1, INSTRUCTION_OPCODE = 2, INSTRUCTION_METADATA = 7, INSTRUCTION_CALLS = 38 };
+enum { METADATA_OP_TYPE = 1, METADATA_OP_NAME = 2 };
 
 typedef struct {
   osc_str op;

@@ -1,9 +1,7 @@
 /* Marks the host events of TensorFlow 2 and JAX, where a name is not enough and stats or nesting decide. */
 #include "formats/marks/marks.h"
 
-enum {
-  NESTED_SEARCH_LIMIT = 1024
-};
+enum { NESTED_SEARCH_LIMIT = 1024 };
 
 typedef struct {
   osc_map mapping_runs; /* the executor ids of tf.data's functions */
@@ -181,9 +179,9 @@ static void mark_track(osc_relabeler *r, void *context) {
     osc_mark_device_track(r);
 }
 
-static bool any_label(const osc_trace *trace, osc_kind kind, unsigned flags) {
+static bool any_label(const osc_trace *trace, osc_kind kind) {
   OSC_EACH (label, &trace->labels)
-    if (label->kind == kind && (label->flags & flags) == flags)
+    if (label->kind == kind)
       return true;
   return false;
 }
@@ -224,7 +222,8 @@ void osc_mark_tensorflow(osc_trace *trace, unsigned jobs, const osc_hlo_modules 
     return;
   OSC_EACH (label, &trace->labels) {
     osc_mark_by_name(label);
-    if (osc_str_starts_any(label->name, OSC_LIST("PjitFunction(", "PmapFunction(", "JaxCompiledFunction(", "jit_")))
+    /* JAX's calls are named "PjitFunction(f)", and its programs "jit_f(7)". */
+    if (osc_str_ends(label->name, ")") && (label->kind == OSC_CALL || osc_str_starts(label->name, "jit_")))
       trace->framework = OSC_JAX;
   }
   osc_arena scratch = {0};
@@ -232,7 +231,7 @@ void osc_mark_tensorflow(osc_trace *trace, unsigned jobs, const osc_hlo_modules 
   osc_refs mappings = osc_select_events(&scratch, trace, jobs, OSC_KIND_BIT(OSC_MAPPING));
   collect_ids(&scratch, trace, &mappings, &m.mapping_runs);
   osc_relabel_tracks(trace, jobs, mark_track, &m);
-  if (!trace->arena.failed && !any_label(trace, OSC_CALL, 0) && !any_label(trace, OSC_STEP, 0))
+  if (!trace->arena.failed && !any_label(trace, OSC_CALL) && !any_label(trace, OSC_STEP))
     mark_bare_function_runs(&scratch, trace, jobs);
   if (scratch.failed)
     trace->arena.failed = true;

@@ -113,8 +113,7 @@ static void identify_op(const assembly *a, const osc_node_run *node, osc_label *
     label->type = OSC_NO_STR;
 }
 
-/* The same for each listing of one kernel or copy. Adding the name tells it from a neighbour in the same microsecond.
- */
+/* The same for each listing of one kernel or copy. Add the name to tell events of one microsecond apart. */
 static uint64_t device_event_key(const osc_node_run *node, size_t device) {
   int64_t identity[] = {(int64_t)device, node->start, node->duration};
   return osc_str_hash(OSC_BYTES_OF(identity));

@@ -33,10 +33,7 @@ typedef struct {
   int64_t end;
 } osc_tensor;
 
-enum {
-  OSC_SCRATCH_SPACE = -1,
-  OSC_ALLOCATOR_TOTAL = -2
-};
+enum { OSC_SCRATCH_SPACE = -1, OSC_ALLOCATOR_TOTAL = -2 };
 
 typedef struct {
   osc_arena arena;

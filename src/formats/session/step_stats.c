@@ -3,39 +3,11 @@
 #include "formats/tfrecord.h"
 
 /* Field numbers, from config.proto, step_stats.proto and event.proto. */
-enum {
-  RUN_STEP_STATS = 1,
-  STEP_DEVICES = 1,
-  DEVICE_NAME = 1,
-  DEVICE_NODES = 2
-};
-enum {
-  NODE_NAME = 1,
-  NODE_START_US = 2,
-  NODE_OP_END_US = 4,
-  NODE_END_US = 5,
-  NODE_MEMORY = 6,
-  NODE_OUTPUTS = 7
-};
-enum {
-  NODE_LABEL = 8,
-  NODE_THREAD = 10,
-  NODE_START_NS = 13,
-  NODE_END_NS = 16
-};
-enum {
-  MEMORY_ALLOCATOR = 1,
-  MEMORY_PEAK = 3,
-  MEMORY_IN_USE = 5,
-  OUTPUT_SLOT = 1,
-  OUTPUT_DESCRIPTION = 3
-};
-enum {
-  EVENT_STEP = 2,
-  EVENT_TAGGED_RUN = 8,
-  TAGGED_TAG = 1,
-  TAGGED_RUN = 2
-};
+enum { RUN_STEP_STATS = 1, STEP_DEVICES = 1, DEVICE_NAME = 1, DEVICE_NODES = 2 };
+enum { NODE_NAME = 1, NODE_START_US = 2, NODE_OP_END_US = 4, NODE_END_US = 5, NODE_MEMORY = 6, NODE_OUTPUTS = 7 };
+enum { NODE_LABEL = 8, NODE_THREAD = 10, NODE_START_NS = 13, NODE_END_NS = 16 };
+enum { MEMORY_ALLOCATOR = 1, MEMORY_PEAK = 3, MEMORY_IN_USE = 5, OUTPUT_SLOT = 1, OUTPUT_DESCRIPTION = 3 };
+enum { EVENT_STEP = 2, EVENT_TAGGED_RUN = 8, TAGGED_TAG = 1, TAGGED_RUN = 2 };
 
 static const osc_schema memory_schema[] = {
     {.name = "allocator_name", .number = MEMORY_ALLOCATOR, .type = OSC_TEXT_STRING},

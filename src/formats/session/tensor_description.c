@@ -2,19 +2,8 @@
 
 #include "model/data_types.h"
 
-enum {
-  TENSOR_DTYPE = 1,
-  TENSOR_SHAPE = 2,
-  TENSOR_ALLOCATION = 4,
-  SHAPE_DIM = 2,
-  DIM_SIZE = 1
-};
-enum {
-  ALLOCATION_REQUESTED = 1,
-  ALLOCATION_ALLOCATED = 2,
-  ALLOCATION_ALLOCATOR = 3,
-  ALLOCATION_POINTER = 6
-};
+enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_ALLOCATION = 4, SHAPE_DIM = 2, DIM_SIZE = 1 };
+enum { ALLOCATION_REQUESTED = 1, ALLOCATION_ALLOCATED = 2, ALLOCATION_ALLOCATOR = 3, ALLOCATION_POINTER = 6 };
 
 static const osc_schema dim_schema[] = {{.name = "size", .number = DIM_SIZE}, {0}};
 static const osc_schema shape_schema[] = {{"dim", SHAPE_DIM, OSC_TEXT_MESSAGE, .fields = dim_schema}, {0}};

@@ -5,9 +5,7 @@
 #include "base/text_proto.h"
 #include "formats/session/session.h"
 
-enum {
-  OSC_MAX_RANK = 32
-};
+enum { OSC_MAX_RANK = 32 };
 
 extern const osc_schema osc_tensor_description_schema[];
 

@@ -2,28 +2,10 @@
 #include "formats/session/tensor_description.h"
 
 /* Field numbers, from tfprof_log.proto. */
-enum {
-  PROFILE_NODES = 1
-};
-enum {
-  NODE_NAME = 1,
-  NODE_INPUTS = 2,
-  NODE_TYPES = 5,
-  NODE_DEVICE = 6,
-  NODE_OP = 9,
-  NODE_RUNS = 12
-};
-enum {
-  NODE_SOURCE_SLOTS = 14,
-  NODE_OUTPUT_SHAPES = 15
-};
-enum {
-  RUN_START = 2,
-  RUN_END = 3,
-  RUN_ON_ACCELERATOR = 4,
-  RUN_ON_CPU = 5,
-  RUN_MEMORY = 7
-};
+enum { PROFILE_NODES = 1 };
+enum { NODE_NAME = 1, NODE_INPUTS = 2, NODE_TYPES = 5, NODE_DEVICE = 6, NODE_OP = 9, NODE_RUNS = 12 };
+enum { NODE_SOURCE_SLOTS = 14, NODE_OUTPUT_SHAPES = 15 };
+enum { RUN_START = 2, RUN_END = 3, RUN_ON_ACCELERATOR = 4, RUN_ON_CPU = 5, RUN_MEMORY = 7 };
 enum {
   TIME_SPANS = 1,
   TUPLE_VALUES = 1,
