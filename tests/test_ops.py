@@ -20,6 +20,12 @@ def test_self_time_leaves_out_nested_ops_only(space):
     assert ops["summary"]["host_idle_us"] == 30
 
 
+def test_an_asynchronous_op_takes_no_part_in_nesting(space):
+    space.worker.add("outer:While", 0, 100).add("fetch:Lookup", 10, 50, _a=1).add("inner:Add", 20, 10, is_eager=1)
+    rows = [(row["name"], row["self_us"], row["eager"]) for row in table("ops", space)]
+    assert rows == [("outer", 90, False), ("fetch", 50, False), ("inner", 10, True)]
+
+
 def test_nodes_of_one_name_but_different_types_stay_apart(space):
     space.worker.add("x:Add", 0, 1).add("x:Mul", 1, 2)
     assert [(row["type"], row["self_us"]) for row in table("ops", space)] == [("Mul", 2), ("Add", 1)]
@@ -187,6 +193,11 @@ def test_xla_kernels_reach_their_ops_through_the_hlo(space):
         ("model/add", "AddV2"),
         ("copy.9", "copy"),
     ]
+
+
+def test_without_the_hlo_a_kernel_keeps_the_op_that_launched_it(space):
+    space.gpu().add("fusion_3", 0, 2, hlo_op="fusion.3", tf_op="cluster_0/xla_run:_XlaRun")
+    assert [(row["op"], row["hlo"]) for row in table("kernels", space)] == [("cluster_0/xla_run", "fusion.3")]
 
 
 def test_tpu_ops_nest_in_loops_and_use_the_devices_clock(space):

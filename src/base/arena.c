@@ -77,6 +77,12 @@ void osc_arena_release(osc_arena *arena) {
   memset(arena, 0, sizeof *arena);
 }
 
+void osc_release_scratch(osc_arena *scratch, osc_arena *owner) {
+  if (scratch->failed)
+    owner->failed = true;
+  osc_arena_release(scratch);
+}
+
 static void *zeroed_block(osc_arena *arena, size_t size) {
   osc_block *block = calloc(1, sizeof(osc_block) + size);
   return block ? adopt(arena, block) : fail(arena);

@@ -55,7 +55,7 @@ static const osc_format *format_of_file(search *s, const char *path) {
   else
     s->unreadable = osc_printf(s->arena, "%s: %s", path, error.text);
   osc_file_close(&file);
-  osc_arena_release(&scratch);
+  osc_release_scratch(&scratch, s->arena);
   return format ? format : format_by_name(path);
 }
 
@@ -67,7 +67,8 @@ static void consider(search *s, const char *path, const struct stat *status) {
   candidate found = {.path = osc_copy(s->arena, osc_cstr(path)).data, .format = format};
   found.folder = osc_str_head(osc_cstr(found.path), osc_str_find_last(osc_cstr(found.path), "/"));
   found.time = capture_time(found.folder, status);
-  OSC_PUSH(s->arena, &s->found, found);
+  if (!s->arena->failed)
+    OSC_PUSH(s->arena, &s->found, found);
 }
 
 static void search_folder(search *s, const char *folder) {
@@ -85,7 +86,7 @@ static void search_folder(search *s, const char *folder) {
     fts_close(walk);
 }
 
-static bool holds_profile(const candidate *file) {
+static bool holds_profile(search *s, const candidate *file) {
   osc_arena scratch = {0};
   osc_file opened;
   osc_error ignored;
@@ -94,7 +95,7 @@ static bool holds_profile(const candidate *file) {
                osc_file_content(&scratch, &opened, NULL, &content, &ignored) == OSC_OK &&
                file->format->holds_profile(content);
   osc_file_close(&opened);
-  osc_arena_release(&scratch);
+  osc_release_scratch(&scratch, s->arena);
   return holds;
 }
 
@@ -117,7 +118,7 @@ static void keep_richest(search *s) {
     const candidate *previous = kept ? &s->found.items[kept - 1] : NULL;
     bool poorer = previous && osc_str_equal(previous->folder, file->folder) && previous->format != file->format;
     s->event_files += file->format->holds_profile != NULL;
-    if (!poorer && (!file->format->holds_profile || (only_containers && holds_profile(file))))
+    if (!poorer && (!file->format->holds_profile || (only_containers && holds_profile(s, file))))
       s->found.items[kept++] = *file;
   }
   s->found.count = kept;

@@ -72,7 +72,7 @@ static void read_words(reader *r, osc_str bytes, osc_plane *plane) {
   for (osc_str entry; osc_wire_next_message(&wire, XPLANE_STAT_METADATA, &entry);) {
     osc_str text = osc_wire_find(osc_wire_find(entry, OSC_MAP_VALUE).bytes, XMETADATA_NAME).bytes;
     osc_id_table_put(arena, &plane->words, osc_wire_find(entry, OSC_MAP_KEY).value, plane->dictionary.words.count);
-    OSC_PUSH(arena, &plane->dictionary.words, (osc_word){text.data ? text : osc_cstr(""), osc_stat_key_of(text)});
+    osc_add_word(arena, &plane->dictionary, text);
   }
   plane->dictionary.ids = &plane->words;
 }

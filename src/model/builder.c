@@ -4,7 +4,7 @@ bool osc_builder_open(osc_trace *trace, osc_builder *builder) {
   *builder = (osc_builder){.trace = trace, .dictionary = OSC_NEW(&trace->arena, osc_dictionary, 1)};
   /* Word 0 is the empty string, and record 0 is the empty record. */
   return builder->dictionary && osc_word_id(builder, osc_cstr("")) == 0 &&
-         OSC_PUSH(&trace->arena, &builder->records, '\0');
+         OSC_PUSH(&trace->arena, &builder->records, '\0') && !trace->arena.failed;
 }
 
 void osc_builder_close(osc_builder *builder) {
@@ -16,7 +16,7 @@ size_t osc_word_id(osc_builder *builder, osc_str text) {
   osc_arena *arena = &builder->trace->arena;
   size_t id = osc_names_add(arena, &builder->words, text);
   if (id == builder->dictionary->words.count)
-    OSC_PUSH(arena, &builder->dictionary->words, (osc_word){builder->words.strings.items[id], osc_stat_key_of(text)});
+    osc_add_word(arena, builder->dictionary, builder->words.strings.items[id]);
   return id < builder->dictionary->words.count ? id : 0;
 }
 

@@ -61,7 +61,5 @@ void osc_relabel_tracks(osc_trace *trace, unsigned jobs, void (*visit)(osc_relab
     }
     osc_parallel_for(jobs, count, renumber_track, &p);
   }
-  if (scratch.failed)
-    trace->arena.failed = true;
-  osc_arena_release(&scratch);
+  osc_release_scratch(&scratch, &trace->arena);
 }

@@ -60,7 +60,7 @@ static const char *const spellings[OSC_STAT_KEY_COUNT][4] = {
     [OSC_STAT_LABEL_LAUNCH] = {"opscope_launch"},
 };
 
-osc_stat_key osc_stat_key_of(osc_str name) {
+static osc_stat_key key_of(osc_str name) {
   if (osc_str_starts(name, "input") && name.size > strlen("input") && osc_is_digit(name.data[strlen("input")]))
     return OSC_STAT_INPUT;
   for (int key = OSC_STAT_OTHER + 1; name.size && key < OSC_STAT_KEY_COUNT; key++)
@@ -68,6 +68,12 @@ osc_stat_key osc_stat_key_of(osc_str name) {
       if (**spelling == name.data[0] && osc_str_is(name, *spelling))
         return (osc_stat_key)key;
   return OSC_STAT_OTHER;
+}
+
+void osc_add_word(osc_arena *arena, osc_dictionary *dictionary, osc_str text) {
+  osc_word word = {text.data ? text : osc_cstr(""), key_of(text)};
+  dictionary->keys |= UINT64_C(1) << word.key;
+  OSC_PUSH(arena, &dictionary->words, word);
 }
 
 const char *osc_stat_name(osc_stat_key key) {

@@ -91,9 +91,16 @@ typedef struct {
 typedef struct osc_dictionary {
   OSC_VEC(osc_word) words;
   const osc_id_table *ids; /* NULL if an id is its index */
+  uint64_t keys;           /* a bit for each key that some word has */
 } osc_dictionary;
 
-osc_stat_key osc_stat_key_of(osc_str name);
+void osc_add_word(osc_arena *arena, osc_dictionary *dictionary, osc_str text);
+
+/* False if no event can have the stat, which saves looking at each. */
+static inline bool osc_may_have_stat(const osc_track *track, osc_stat_key key) {
+  return (track->dictionary->keys >> key & 1) != 0;
+}
+
 const char *osc_stat_name(osc_stat_key key);
 
 typedef struct {

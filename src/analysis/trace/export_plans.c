@@ -33,9 +33,7 @@ static void add_data_flow(const osc_analysis *a, osc_span span, osc_trace_export
     if (link->recorded && edge.from.track != edge.to.track)
       OSC_PUSH(a->arena, &export->data_flow, edge);
   }
-  if (scratch.failed)
-    a->arena->failed = true;
-  osc_arena_release(&scratch);
+  osc_release_scratch(&scratch, a->arena);
 }
 
 osc_status osc_plan_trace_export(const osc_analysis *a, osc_trace_export *export, osc_error *error) {

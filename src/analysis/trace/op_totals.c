@@ -2,7 +2,16 @@
 
 #include "base/sort.h"
 
-typedef enum { SKIPPED, FLAT, NESTING } counting;
+/* Kernels on one stream can overlap, but never contain one another. */
+typedef enum { SKIPPED, APART, LEAF, NESTING } counting;
+
+static counting counting_of(const osc_label *label) {
+  if (!osc_is_work(label))
+    return SKIPPED;
+  if (label->flags & OSC_ASYNC)
+    return APART;
+  return label->kind == OSC_KERNEL || label->kind == OSC_COPY ? LEAF : NESTING;
+}
 
 typedef struct {
   const osc_analysis *a;
@@ -45,6 +54,8 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
     osc_add_time(&totals[label].total, duration);
     osc_add_time(&totals[label].self, duration);
 
+    if (s->counting_of_label[label] == APART)
+      continue;
     /* Clocks are rounded, so a child may stick out a little and a neighbour may overlap a little. */
     while (open.count && OSC_LAST(&open).end <= start + duration / 2)
       open.count--;
@@ -78,12 +89,8 @@ static bool sum_labels(const osc_analysis *a, const osc_steps *steps, osc_op_tot
   totals->by_label = s.by_worker[0] = OSC_NEW(a->arena, osc_label_total, trace->labels.count);
   if (!s.counting_of_label || !s.idle_by_track || !totals->by_label)
     return false;
-  for (size_t i = 0; i < trace->labels.count; i++) {
-    const osc_label *label = &trace->labels.items[i];
-    /* Kernels on one stream can overlap, but never contain one another. */
-    if (osc_is_work(label))
-      s.counting_of_label[i] = label->kind == OSC_KERNEL || label->kind == OSC_COPY ? FLAT : NESTING;
-  }
+  for (size_t i = 0; i < trace->labels.count; i++)
+    s.counting_of_label[i] = (uint8_t)counting_of(&trace->labels.items[i]);
   osc_parallel_for(a->query->jobs, trace->tracks.count, sum_track, &s);
   for (unsigned worker = 1; worker < OSC_MAX_JOBS; worker++)
     for (size_t i = 0; s.by_worker[worker] && i < trace->labels.count; i++)

@@ -339,7 +339,7 @@ static size_t seek_event(json_stream *s, osc_str piece) {
 }
 
 static void parse_piece(json_stream *s, osc_str piece) {
-  while (piece.size && !s->builder->trace->arena.failed) {
+  while (piece.data && piece.size && !s->builder->trace->arena.failed) {
     size_t used = piece.size;
     if (!s->parser) {
       used = seek_event(s, piece);

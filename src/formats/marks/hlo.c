@@ -107,12 +107,11 @@ void osc_resolve_hlo(osc_trace *trace, const osc_hlo_modules *modules) {
     if (found.op.size) {
       label->op = found.op;
       label->type = found.type;
-    } else if (label->op.size == 0) {
+    } else if (label->op.size == 0 || (found.type.size && osc_str_has(label->type, "Xla"))) {
+      /* The compiler added this one, so its own name says more than that of the op that launched the program. */
       label->op = label->hlo;
       label->type = found.type.size ? found.type : osc_str_without_number(label->hlo);
     }
   }
-  if (r.arena.failed)
-    trace->arena.failed = true;
-  osc_arena_release(&r.arena);
+  osc_release_scratch(&r.arena, &trace->arena);
 }

@@ -114,7 +114,5 @@ void osc_link_launches(osc_trace *trace, unsigned jobs) {
   linking l = {0};
   if (any && !trace->arena.failed)
     link_all(trace, jobs, &l);
-  if (l.arena.failed)
-    trace->arena.failed = true;
-  osc_arena_release(&l.arena);
+  osc_release_scratch(&l.arena, &trace->arena);
 }

@@ -135,6 +135,18 @@ static void mark_by_stats(osc_relabeler *r, size_t index) {
   osc_set_label(r, index, label);
 }
 
+static void mark_op_by_stats(osc_relabeler *r, size_t index) {
+  osc_facts facts;
+  osc_read_facts(osc_current_stats(r, index), &facts);
+  osc_label label = *osc_current_label(r, index);
+  unsigned flags = (osc_fact_integer(&facts, OSC_STAT_ASYNC, 0) ? OSC_ASYNC : 0) |
+                   (osc_fact_integer(&facts, OSC_STAT_IS_EAGER, 0) ? OSC_EAGER : 0);
+  if (flags & ~label.flags) {
+    label.flags |= flags;
+    osc_set_label(r, index, label);
+  }
+}
+
 static void mark_background(osc_relabeler *r, size_t index) {
   osc_label label = *osc_current_label(r, index);
   label.flags |= OSC_BACKGROUND;
@@ -152,6 +164,7 @@ static bool runs_for_pipeline(const osc_relabeler *r, const marking *m, size_t i
 static void mark_host_track(osc_relabeler *r, const marking *m) {
   const osc_track *track = r->track;
   int64_t pipeline_until = is_pipeline_thread(track->name) ? INT64_MAX : INT64_MIN;
+  bool ops_have_marks = osc_may_have_stat(track, OSC_STAT_ASYNC) || osc_may_have_stat(track, OSC_STAT_IS_EAGER);
   for (size_t i = 0; i < track->count; i++) {
     const osc_label *label = osc_current_label(r, i);
     bool unclear = label->kind == OSC_ANNOTATION || label->kind == OSC_RUNTIME;
@@ -161,6 +174,8 @@ static void mark_host_track(osc_relabeler *r, const marking *m) {
     if (track->start[i] >= pipeline_until) {
       if (unclear)
         mark_by_stats(r, i);
+      else if (ops_have_marks && label->kind == OSC_OP)
+        mark_op_by_stats(r, i);
     } else if (label->activity != OSC_NO_ACTIVITY) {
       mark_background(r, i);
     }
@@ -233,9 +248,7 @@ void osc_mark_tensorflow(osc_trace *trace, unsigned jobs, const osc_hlo_modules 
   osc_relabel_tracks(trace, jobs, mark_track, &m);
   if (!trace->arena.failed && !any_label(trace, OSC_CALL) && !any_label(trace, OSC_STEP))
     mark_bare_function_runs(&scratch, trace, jobs);
-  if (scratch.failed)
-    trace->arena.failed = true;
-  osc_arena_release(&scratch);
+  osc_release_scratch(&scratch, &trace->arena);
   osc_resolve_hlo(trace, modules);
   osc_find_dispatches(trace, jobs);
   osc_credit_pool_work(trace, jobs);

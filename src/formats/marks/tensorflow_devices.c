@@ -22,7 +22,8 @@ static void mark_gpu_event(osc_relabeler *r, size_t index) {
   osc_read_facts(osc_current_stats(r, index), &facts);
   osc_label label = plain_label(r, index);
   osc_mark_device_work(&label, osc_has_fact(&facts, OSC_STAT_COPY_DETAILS) || osc_is_copy_name(label.name));
-  if (!osc_mark_hlo(&facts, &label))
+  osc_mark_hlo(&facts, &label);
+  if (label.op.size == 0)
     mark_framework_op(&facts, &label);
   if (osc_fact_integer(&facts, OSC_STAT_IS_EAGER, 0))
     label.flags |= OSC_EAGER;

@@ -271,8 +271,6 @@ size_t osc_finish_session(osc_session *session) {
   size_t absurd = session->arena.failed ? 0 : osc_order_runs(session);
   if (session->nodes.count && !session->arena.failed)
     assemble(session);
-  if (session->arena.failed)
-    session->builder->trace->arena.failed = true;
-  osc_arena_release(&session->arena);
+  osc_release_scratch(&session->arena, &session->builder->trace->arena);
   return absurd;
 }
