@@ -3,9 +3,10 @@
 import gzip
 import os
 import random
+import resource
 
 import pytest
-from harness import FIXTURES, REPORTS, report, run, summary, table, unzipped
+from harness import FIXTURES, OPSCOPE, REPORTS, report, run, summary, table, unzipped
 from protobuf_writer import field, varint
 
 REAL = unzipped("healthy/host.xplane.pb.gz")
@@ -67,14 +68,21 @@ def test_sparse_ids_epoch_bases_and_split_unsorted_lines(space):
     assert table("ops", space)[0]["self_us"] == 8
 
 
-def test_there_is_no_cap_on_events(space):
+def limit_memory():
+    """AddressSanitizer reserves terabytes of addresses, so it cannot run under a ceiling."""
+    if "sanitize" not in OPSCOPE:
+        resource.setrlimit(resource.RLIMIT_AS, (100 * 10**6,) * 2)
+
+
+def test_a_million_events_are_all_counted_in_100_mb(space):
     count = 1_200_000
     head = field(1, space.host.event_id("a:Add"))
     tail = field(3, 1000)
     space.worker.events = [field(4, head + b"\x10" + varint(2000 * index) + tail) for index in range(count)]
     space.worker.add("last", 3000, 1)
     path = str(space)
-    assert (table("ops", path)[0]["count"], table("ops", path)[0]["self_us"]) == (count, count / 1000)
+    (row,) = table("ops", path, "--jobs", "1", preexec_fn=limit_memory)
+    assert (row["count"], row["self_us"]) == (count, count / 1000)
     assert '"name":"last"' in run("export", path, "--time", "2399:").stdout
 
 
