@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from harness import FIXTURES, by, report, run, summary, unzipped
 
 MIB = 2**20
@@ -74,3 +75,16 @@ def test_no_memory_data_is_unknown_with_the_way_to_get_it():
     memory = report("memory", FIXTURES / "tf2.9")
     assert memory["summary"]["peak_bytes"] is None
     assert "TF_CPU_ALLOCATOR_USE_BFC=true" in memory["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (b'step_stats { dev_stats { device: "/cpu:0" node_stats { node_name: "a" } } }', "FULL_TRACE"),
+        (b'[{"ph": "X", "cat": "Op", "name": "Add", "ts": 1, "dur": 1}]', "show_memory=True"),
+        (unzipped("tf2.9/host.trace.json.gz"), ".xplane.pb"),
+    ],
+    ids=["step stats", "timeline", "Chrome trace"],
+)
+def test_the_way_to_get_memory_data_suits_the_format(content, remedy):
+    assert remedy in report("memory", "-", input=content)["warnings"][0]

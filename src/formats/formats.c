@@ -2,22 +2,40 @@
 
 #include "base/text_proto.h"
 
+static const char full_trace[] = "run with tf.RunOptions(trace_level=tf.RunOptions.FULL_TRACE)";
+static const char use_xplane[] = "profile with TensorFlow 2.3 or later and give opscope the .xplane.pb; on a CPU, "
+                                 "first set TF_CPU_ALLOCATOR_USE_BFC=true";
+
 const osc_format osc_formats[] = {
     {.name = "XPlane",
+     .memory_remedy = "on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true before starting the program",
      .matches = osc_is_xplane,
      .load = osc_load_xplane,
      .siblings = OSC_FILES_ARE_HOSTS,
      .usual_name = ".xplane.pb"},
-    {.name = "step stats", .matches = osc_is_step_stats, .load = osc_load_step_stats, .siblings = OSC_FILES_ARE_STEPS},
-    {.name = "timeline", .matches = osc_is_timeline, .load = osc_load_chrome_trace, .siblings = OSC_FILES_ARE_STEPS},
+    {.name = "step stats",
+     .memory_remedy = full_trace,
+     .matches = osc_is_step_stats,
+     .load = osc_load_step_stats,
+     .siblings = OSC_FILES_ARE_STEPS},
+    {.name = "timeline",
+     .memory_remedy = "call generate_chrome_trace_format(show_memory=True), or give opscope the RunMetadata",
+     .matches = osc_is_timeline,
+     .load = osc_load_chrome_trace,
+     .siblings = OSC_FILES_ARE_STEPS},
     {.name = "Chrome trace",
+     .memory_remedy = use_xplane,
      .matches = osc_is_chrome_trace,
      .load = osc_load_chrome_trace,
      .might_match = osc_is_long_json,
      .usual_name = ".trace.json"},
-    {.name = "legacy trace", .matches = osc_is_legacy_trace, .load = osc_load_legacy_trace},
-    {.name = "tfprof profile", .matches = osc_is_tfprof, .load = osc_load_tfprof},
+    {.name = "legacy trace",
+     .memory_remedy = use_xplane,
+     .matches = osc_is_legacy_trace,
+     .load = osc_load_legacy_trace},
+    {.name = "tfprof profile", .memory_remedy = full_trace, .matches = osc_is_tfprof, .load = osc_load_tfprof},
     {.name = "event file",
+     .memory_remedy = full_trace,
      .matches = osc_is_event_file,
      .load = osc_load_step_stats,
      .siblings = OSC_FILES_ARE_STEPS,

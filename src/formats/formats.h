@@ -26,6 +26,7 @@ typedef struct {
   bool (*holds_profile)(osc_str content);
   /* A file named like this is taken for the format even when its content is not, to tell what is wrong with it. */
   const char *usual_name;
+  const char *memory_remedy;
 } osc_format;
 
 /* Richest first: where one capture was saved in several formats, the earliest is read. */

@@ -79,6 +79,7 @@ osc_status osc_load_trace(const osc_load *load, const char *const *paths, size_t
   if (!format)
     return osc_fail(error, OSC_USAGE, "no file was given");
   trace->format = format->name;
+  trace->memory_remedy = format->memory_remedy;
   osc_status status = format->load(load, error);
   if (trace->arena.failed)
     return osc_fail(error, OSC_NO_MEMORY, "%s: out of memory", paths[0]);

@@ -138,6 +138,7 @@ typedef struct {
   OSC_VEC(osc_aggregate) aggregates;
   OSC_VEC(osc_dispatch) dispatches;
   const char *format;
+  const char *memory_remedy; /* how a TensorFlow user gets memory data into this format */
   osc_str host;
   osc_framework framework;
   int64_t origin_epoch_ns; /* the wall clock at time 0, or 0 if not known */

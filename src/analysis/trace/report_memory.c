@@ -176,16 +176,13 @@ static void report_nothing(const osc_analysis *a, osc_report *report) {
   osc_add_table(report, &layers_shape, NULL, 0);
   osc_add_table(report, &steps_shape, NULL, 0);
   osc_say(report, "Peak memory is unknown: this profile holds no allocator events.");
-  const char *tensorflow =
-      strcmp(a->trace->format, "timeline") == 0
-          ? "call generate_chrome_trace_format(show_memory=True), or give opscope the RunMetadata itself"
-          : "give opscope an .xplane.pb; on a CPU, set TF_CPU_ALLOCATOR_USE_BFC=true before starting the program";
-  osc_warn(report, "there is no memory data. To capture it, %s",
-           a->trace->framework == OSC_ONNX_RUNTIME
-               ? "use another profiler: ONNX Runtime's records no allocations"
-               : osc_for_framework(a->trace, tensorflow,
-                                   "profile on a GPU or TPU, or use jax.profiler.save_device_memory_profile()",
-                                   "pass profile_memory=True to torch.profiler.profile()"));
+  const char *remedy = osc_for_framework(a->trace, a->trace->memory_remedy,
+                                         "profile on a GPU or TPU, or use jax.profiler.save_device_memory_profile()",
+                                         "pass profile_memory=True to torch.profiler.profile()");
+  if (a->trace->framework == OSC_ONNX_RUNTIME || a->trace->framework == OSC_ANY_FRAMEWORK)
+    osc_warn(report, "there is no memory data: opscope reads it from TensorFlow, JAX and PyTorch only");
+  else
+    osc_warn(report, "there is no memory data. To capture it, %s", remedy);
 }
 
 static osc_status choose_allocator(const osc_analysis *a, const osc_allocators *allocators,
