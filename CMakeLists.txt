@@ -53,7 +53,7 @@ load_when_needed(libopscope OSC_PNG_LIBRARY png.h png)
 load_when_needed(libopscope OSC_JPEG_LIBRARY jpeglib.h jpeg)
 set_source_files_properties(src/api/opscope.c PROPERTIES COMPILE_DEFINITIONS OSC_VERSION="${PROJECT_VERSION}")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c)
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/capture/*.c)
 add_executable(opscope ${cli_sources})
 target_include_directories(opscope PRIVATE src)
 target_link_libraries(opscope PRIVATE libopscope)

@@ -17,9 +17,9 @@ osc_status cli_fail(osc_error *error, osc_status code, const char *format, ...) 
 }
 
 static const osc_command_info *command_named(const char *name) {
-  for (const osc_command_info *const *own = cli_picture_commands; *own; own++)
-    if (strcmp((*own)->name, name) == 0)
-      return *own;
+  for (const cli_command *const *own = cli_own_commands; *own; own++)
+    if (strcmp((*own)->info.name, name) == 0)
+      return &(*own)->info;
   const osc_command_info *command;
   for (size_t i = 0; (command = osc_command_at(i)); i++)
     if (strcmp(command->name, name) == 0)
@@ -41,17 +41,26 @@ typedef struct {
   bool format_given;
 } argument_list;
 
-static bool is_for_pictures_alone(const char *name) {
-  for (const osc_command_info *const *command = cli_picture_commands; *command; command++)
-    if (cli_option_of(*command, name))
-      return !osc_option_named(name);
-  return false;
+static const cli_command *own_command_with(const char *option) {
+  const cli_command *const *own = cli_own_commands;
+  while (*own && !cli_option_of(&(*own)->info, option))
+    own++;
+  return *own;
+}
+
+/* The command may not have been named yet. */
+static const osc_option_info *option_named(const osc_command_info *command, const char *name) {
+  if (command && cli_option_of(command, name))
+    return cli_option_of(command, name);
+  if (osc_option_named(name) || !own_command_with(name))
+    return osc_option_named(name);
+  return cli_option_of(&own_command_with(name)->info, name);
 }
 
 /* "--name=value" or "--name value". */
 static osc_status take_valued_option(char *argument, argument_list *rest, cli_request *request, osc_error *error) {
   char *value = strchr(argument, '=');
-  const osc_option_info *option = osc_option_named(argument + 2);
+  const osc_option_info *option = option_named(request->command, argument + 2);
   bool is_switch = option && !option->value;
   if (value)
     *value++ = '\0';
@@ -65,7 +74,7 @@ static osc_status take_valued_option(char *argument, argument_list *rest, cli_re
     return cli_fail(error, OSC_USAGE, "there is no option %s", argument);
   rest->format_given |= strcmp(argument, "--format") == 0;
   request->given[request->given_count++] = (cli_option){argument + 2, value};
-  return is_for_pictures_alone(argument + 2) ? OSC_OK : osc_options_set(request->options, argument + 2, value, error);
+  return option ? OSC_OK : osc_options_set(request->options, argument + 2, value, error);
 }
 
 static osc_status take_option(char *argument, argument_list *rest, cli_request *request, osc_error *error) {
@@ -94,19 +103,54 @@ static void take_word(const char *word, bool may_be_command, cli_request *reques
     request->paths[request->path_count++] = strcmp(word, "-") == 0 ? "/dev/stdin" : word;
 }
 
+static bool is_common(const char *name) {
+  const osc_option_info *option;
+  for (size_t i = 0; (option = osc_common_option_at(i)); i++)
+    if (strcmp(option->name, name) == 0)
+      return true;
+  return false;
+}
+
+static osc_status check_own_option(const osc_option_info *option, const char *value, osc_error *error) {
+  if (option->value && (!value || !*value))
+    return cli_fail(error, OSC_USAGE, "--%s needs a value: %s", option->name, option->value);
+  return !option->value && value ? cli_fail(error, OSC_USAGE, "--%s takes no value", option->name) : OSC_OK;
+}
+
+/* Hands the library the options that are its own. */
+static osc_status route_option(cli_request *request, const cli_option *given, osc_error *error) {
+  const cli_command *own = cli_own_command(request->command);
+  if (own && cli_option_of(&own->info, given->name))
+    return check_own_option(cli_option_of(&own->info, given->name), given->value, error);
+  if (own && !(own->prints_report && is_common(given->name)))
+    return cli_fail(error, OSC_USAGE, "%s does not take --%s", own->info.name, given->name);
+  if (!osc_option_named(given->name))
+    return cli_fail(error, OSC_USAGE, "--%s is for `opscope %s`", given->name,
+                    own_command_with(given->name)->info.name);
+  return osc_options_set(request->options, given->name, given->value, error);
+}
+
+static osc_status check_own_request(const cli_request *request, const cli_command *own, osc_error *error) {
+  if (request->path_count == 0)
+    return cli_fail(error, OSC_USAGE, "give %s", own->info.operands);
+  if (!own->prints_report && request->style.form != OSC_AS_TEXT)
+    return cli_fail(error, OSC_USAGE, "%s shows a web page, so --json and --csv do not apply", own->info.name);
+  return OSC_OK;
+}
+
 static osc_status check_request(cli_request *request, bool format_given, osc_error *error) {
   const char *command = request->command ? request->command->name : NULL;
   const char *output = request->output ? request->output : "";
+  for (size_t i = 0; i < request->given_count; i++)
+    if (route_option(request, &request->given[i], error) != OSC_OK)
+      return error->code;
+  if (cli_own_command(request->command))
+    return check_own_request(request, cli_own_command(request->command), error);
   if (request->path_count == 0)
     return cli_fail(error, OSC_USAGE, "give %s: a file, or any folder above it",
                     request->command ? request->command->operands : "PATH");
   if (!command && request->path_count > 1 && access(request->paths[0], F_OK) != 0 && !strpbrk(request->paths[0], "./"))
     return cli_fail(error, OSC_USAGE, "'%s' is neither a command nor a file", request->paths[0]);
-  if (cli_is_picture_command(request->command))
-    return OSC_OK;
-  for (size_t i = 0; i < request->given_count; i++)
-    if (is_for_pictures_alone(request->given[i].name))
-      return cli_fail(error, OSC_USAGE, "--%s is for `opscope serve`", request->given[i].name);
   if (ends_with(output, ".json.gz"))
     return cli_fail(error, OSC_USAGE, "JSON is written plain; to compress it, leave out -o and pipe it through gzip");
   bool names_pprof = ends_with(output, ".pprof") || ends_with(output, ".pb.gz");
@@ -124,7 +168,10 @@ osc_status cli_parse(int count, char **arguments, cli_request *request, osc_erro
   bool options_ended = false;
   while (rest.next < rest.end) {
     char *argument = *rest.next++;
-    if (options_ended || argument[0] != '-' || argument[1] == '\0')
+    const cli_command *own = cli_own_command(request->command);
+    if (own && own->runs_program && (options_ended || request->path_count > 0))
+      request->paths[request->path_count++] = argument;
+    else if (options_ended || argument[0] != '-' || argument[1] == '\0')
       take_word(argument, !options_ended, request);
     else if (strcmp(argument, "--") == 0)
       options_ended = true;

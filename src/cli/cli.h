@@ -1,4 +1,4 @@
-/* The command line. It uses the public API alone, and for `serve` and `report`, src/server/. */
+/* The command line. Reports use the public API alone; its own commands use src/server/ and src/capture/. */
 #ifndef OSC_CLI_CLI_H
 #define OSC_CLI_CLI_H
 
@@ -29,17 +29,37 @@ osc_status cli_parse(int count, char **arguments, cli_request *request, osc_erro
 
 void cli_print_help(const osc_command_info *command, FILE *out);
 
-/* The commands that are no reports of the library's. The list ends with NULL. */
-extern const osc_command_info *const cli_picture_commands[];
+/* A command that is no report of the library's. Its own options stay in `given`. */
+typedef struct {
+  osc_command_info info;
+  osc_status (*run)(cli_request *request, int *exit_status, osc_error *error);
+  bool prints_report; /* so it takes the options of every report too, which go to `options` and `style` */
+  bool runs_program;  /* so the options end at its first operand, and the rest are taken as typed */
+} cli_command;
 
-bool cli_is_picture_command(const osc_command_info *command);
+extern const cli_command cli_serve, cli_report;
+
+/* Ends with NULL. */
+extern const cli_command *const cli_own_commands[];
+
+/* NULL for a report of the library's. */
+const cli_command *cli_own_command(const osc_command_info *command);
 const osc_option_info *cli_option_of(const osc_command_info *command, const char *name);
-osc_status cli_show_pictures(const cli_request *request, bool *shows_problem, osc_error *error);
+
+/* The last value given, "" for a switch, or NULL. */
+const char *cli_value_of(const cli_request *request, const osc_option_info *option);
+
+/* Opens the request's paths, and prints the library's report on them. */
+osc_status cli_run_report(cli_request *request, int *exit_status, osc_error *error);
+
+/* Prints the warnings and the report, or writes it to the request's output. */
+osc_status cli_write_report(cli_request *request, const osc_source *source, osc_report *report, int *exit_status,
+                            osc_error *error);
 
 void cli_print_warnings(const osc_report *report);
 
 /* Prints a live report, and then its news until the user interrupts. */
-osc_status cli_follow(const cli_request *request, osc_report *report, bool *shows_problem, osc_error *error);
+osc_status cli_follow(const cli_request *request, osc_report *report, int *exit_status, osc_error *error);
 
 /* Shows progress on standard error once work has gone on for a moment. */
 typedef struct {

@@ -13,7 +13,7 @@ static void note_interrupt(int signal_number) {
   interrupted = 1;
 }
 
-osc_status cli_follow(const cli_request *request, osc_report *report, bool *shows_problem, osc_error *error) {
+osc_status cli_follow(const cli_request *request, osc_report *report, int *exit_status, osc_error *error) {
   /* The first signal lets the current line be finished; a second one acts at once. */
   struct sigaction action = {.sa_handler = note_interrupt, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
   sigaction(SIGINT, &action, NULL);
@@ -24,7 +24,7 @@ osc_status cli_follow(const cli_request *request, osc_report *report, bool *show
     osc_report *news;
     status = osc_follow(report, request->options, &news, error);
     if (news) {
-      *shows_problem |= osc_report_shows_problem(news);
+      *exit_status |= osc_report_shows_problem(news) ? EXIT_PROBLEM : 0;
       cli_print_warnings(news);
       status = osc_write(news, &request->style, stdout, error);
     }

@@ -24,8 +24,8 @@ static void print_commands(FILE *out) {
   const osc_command_info *command;
   for (size_t i = 0; (command = osc_command_at(i)); i++)
     (void)fprintf(out, "  %-13s%s\n", command->name, command->help);
-  for (size_t i = 0; (command = cli_picture_commands[i]); i++)
-    (void)fprintf(out, "  %-13s%s\n", command->name, command->help);
+  for (const cli_command *const *own = cli_own_commands; *own; own++)
+    (void)fprintf(out, "  %-13s%s\n", (*own)->info.name, (*own)->info.help);
 }
 
 void cli_print_help(const osc_command_info *command, FILE *out) {
@@ -37,7 +37,7 @@ void cli_print_help(const osc_command_info *command, FILE *out) {
   } else {
     print_commands(out);
   }
-  if (cli_is_picture_command(command))
+  if (cli_own_command(command) && !cli_own_command(command)->prints_report)
     return;
   (void)fputs("\nOptions of every report:\n", out);
   for (size_t i = 0; i < sizeof output_options / sizeof *output_options; i++)

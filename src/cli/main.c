@@ -1,79 +1,6 @@
 #include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/cli.h"
-
-static void fit_to_terminal(osc_style *style) {
-  struct winsize size;
-  const char *columns = getenv("COLUMNS");
-  const char *no_colour = getenv("NO_COLOR");
-  const char *terminal = getenv("TERM");
-  style->interactive = isatty(STDOUT_FILENO);
-  style->colour = style->interactive && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
-  if (columns)
-    style->width = (int)(strtoul(columns, NULL, 10) % 100000);
-  if (style->width == 0 && style->interactive && ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
-    style->width = size.ws_col;
-}
-
-void cli_print_warnings(const osc_report *report) {
-  const char *warning;
-  for (size_t i = 0; (warning = osc_report_warning_at(report, i)); i++)
-    (void)fprintf(stderr, "opscope: warning: %s\n", warning);
-}
-
-static bool is_standard_output(const char *path) {
-  struct stat named;
-  struct stat standard;
-  return stat(path, &named) == 0 && fstat(STDOUT_FILENO, &standard) == 0 && named.st_dev == standard.st_dev &&
-         named.st_ino == standard.st_ino;
-}
-
-static osc_status write_file(cli_request *request, const osc_source *source, osc_report *report, osc_error *error) {
-  bool has_account = osc_report_is_document(report) && !is_standard_output(request->output);
-  osc_status status = osc_write_file(source, report, &request->style, request->output, error);
-  if (status != OSC_OK || !has_account)
-    return status;
-  fit_to_terminal(&request->style);
-  request->style.about_document = true;
-  return osc_write(report, &request->style, stdout, error);
-}
-
-static osc_status write_report(cli_request *request, const osc_source *source, osc_report *report, bool *shows_problem,
-                               osc_error *error) {
-  *shows_problem = osc_report_shows_problem(report);
-  cli_print_warnings(report);
-  if (request->output && osc_report_is_live(report))
-    return cli_fail(error, OSC_USAGE, "--follow never ends, so -o would never be written; redirect the output with >");
-  if (request->output)
-    return write_file(request, source, report, error);
-  fit_to_terminal(&request->style);
-  if (request->style.interactive && osc_report_is_document(report))
-    return cli_fail(error, OSC_USAGE, "this writes a file; name it with -o FILE");
-  if (osc_report_is_live(report))
-    return cli_follow(request, report, shows_problem, error);
-  return osc_write(report, &request->style, stdout, error);
-}
-
-static osc_status run(cli_request *request, bool *shows_problem, osc_error *error) {
-  osc_source *source = NULL;
-  osc_report *report = NULL;
-  cli_progress progress;
-  cli_start_progress(&progress, request->options);
-  const char *command = request->command ? request->command->name : NULL;
-  osc_status status = osc_open_for(command, request->paths, request->path_count, request->options, &source, error);
-  if (status == OSC_OK)
-    status = osc_run(source, command, request->options, &report, error);
-  cli_clear_progress(&progress);
-  if (status == OSC_OK)
-    status = write_report(request, source, report, shows_problem, error);
-  osc_report_free(report);
-  osc_close(source);
-  return status;
-}
 
 int main(int count, char **arguments) {
   if (count < 2) {
@@ -84,22 +11,22 @@ int main(int count, char **arguments) {
   cli_request request = {.paths = calloc((size_t)count, sizeof(char *)),
                          .given = calloc((size_t)count, sizeof(cli_option)),
                          .options = osc_options_new()};
-  bool shows_problem = false;
+  int exit_status = EXIT_SUCCESS;
   bool has_memory = request.paths && request.given && request.options;
   osc_status status = has_memory ? cli_parse(count, arguments, &request, &error) : OSC_NO_MEMORY;
   if (status == OSC_OK && request.wants_help)
     cli_print_help(request.command, stdout);
   else if (status == OSC_OK && request.wants_version)
     (void)printf("opscope %s\n", osc_version());
-  else if (status == OSC_OK && cli_is_picture_command(request.command))
-    status = cli_show_pictures(&request, &shows_problem, &error);
+  else if (status == OSC_OK && cli_own_command(request.command))
+    status = cli_own_command(request.command)->run(&request, &exit_status, &error);
   else if (status == OSC_OK)
-    status = run(&request, &shows_problem, &error);
+    status = cli_run_report(&request, &exit_status, &error);
   osc_options_free(request.options);
   free(request.paths);
   free(request.given);
   if (status == OSC_OK)
-    return shows_problem ? EXIT_PROBLEM : EXIT_SUCCESS;
+    return exit_status;
   (void)fprintf(stderr, "opscope: %s%s\n", error.text, status == OSC_USAGE ? " (see `opscope --help`)" : "");
   return status == OSC_USAGE ? EXIT_USAGE : EXIT_UNREADABLE;
 }

@@ -15,56 +15,12 @@ static const osc_option_info allow_host = {"allow-host", "NAME", "Also answer to
 static const osc_option_info output = {"output", "FILE", "Write to FILE; also -o"};
 static const osc_option_info jobs = {"jobs", "N", "Threads for each report; all cores by default"};
 
-static const osc_command_info serve = {"serve", "PATH", "Show the runs under PATH in a browser, as they appear",
-                                       (const osc_option_info *const[]){&port, &address, &allow_host, &jobs, NULL}};
-
-static const osc_command_info report = {"report", "PATH -o FILE.html",
-                                        "The same pages as one file of under 10 MB, to open from disk or to mail",
-                                        (const osc_option_info *const[]){&output, &jobs, NULL}};
-
-const osc_command_info *const cli_picture_commands[] = {&serve, &report, NULL};
-
-bool cli_is_picture_command(const osc_command_info *command) {
-  return command == &serve || command == &report;
-}
-
-static const char *value_of(const cli_request *request, const osc_option_info *option) {
-  const char *value = NULL;
-  for (size_t i = 0; i < request->given_count; i++)
-    if (strcmp(request->given[i].name, option->name) == 0)
-      value = request->given[i].value;
-  return value;
-}
-
-const osc_option_info *cli_option_of(const osc_command_info *command, const char *name) {
-  for (const osc_option_info *const *option = command->options; *option; option++)
-    if (strcmp((*option)->name, name) == 0)
-      return *option;
-  return NULL;
-}
-
-static osc_status check_request(const cli_request *request, osc_error *error) {
-  const char *name = request->command->name;
-  if (request->path_count > 1)
-    return cli_fail(error, OSC_USAGE, "%s takes one PATH; give a folder that holds them all", name);
-  if (request->style.form != OSC_AS_TEXT)
-    return cli_fail(error, OSC_USAGE, "%s shows a web page, so --json and --csv do not apply", name);
-  for (const cli_option *given = request->given; given < request->given + request->given_count; given++) {
-    const osc_option_info *option = cli_option_of(request->command, given->name);
-    if (!option)
-      return cli_fail(error, OSC_USAGE, "%s does not take --%s", name, given->name);
-    if (!given->value || !*given->value)
-      return cli_fail(error, OSC_USAGE, "--%s needs a value: %s", option->name, option->value);
-  }
-  return OSC_OK;
-}
-
 static osc_status read_listen_settings(const cli_request *request, osc_listen_settings *settings, osc_error *error) {
-  const char *text = value_of(request, &port);
+  const char *text = cli_value_of(request, &port);
   int64_t number = -1;
   if (text && (!osc_str_to_int(osc_cstr(text), &number) || number < 0 || number > MOST_PORT))
     return cli_fail(error, OSC_USAGE, "--port takes a number from 0 to %d, not '%s'", MOST_PORT, text);
-  *settings = (osc_listen_settings){value_of(request, &address), (int)number, value_of(request, &allow_host)};
+  *settings = (osc_listen_settings){cli_value_of(request, &address), (int)number, cli_value_of(request, &allow_host)};
   return OSC_OK;
 }
 
@@ -110,7 +66,7 @@ static void warn_of(const osc_texts *texts) {
   }
 }
 
-static osc_status write_report(const cli_request *request, osc_site *site, bool *shows_problem, osc_error *error) {
+static osc_status write_report(const cli_request *request, osc_site *site, int *exit_status, osc_error *error) {
   if (!request->output)
     return cli_fail(error, OSC_USAGE, "this writes a file; name it with -o FILE.html");
   osc_arena arena = {0};
@@ -120,18 +76,28 @@ static osc_status write_report(const cli_request *request, osc_site *site, bool 
     warn_of(&snapshot.list.warnings);
     warn_of(&snapshot.problems);
     warn_of(&snapshot.notes);
-    *shows_problem = snapshot.problems.count > 0;
+    *exit_status = snapshot.problems.count > 0 ? EXIT_PROBLEM : 0;
   }
   osc_arena_release(&arena);
   return status;
 }
 
-osc_status cli_show_pictures(const cli_request *request, bool *shows_problem, osc_error *error) {
+static osc_status show_pictures(cli_request *request, int *exit_status, osc_error *error) {
   osc_site site;
-  OSC_TRY(check_request(request, error));
-  OSC_TRY(osc_open_site(request->paths[0], value_of(request, &jobs), &site, error));
-  osc_status status = request->command == &serve ? run_server(request, &site, error)
-                                                 : write_report(request, &site, shows_problem, error);
+  if (request->path_count > 1)
+    return cli_fail(error, OSC_USAGE, "%s takes one PATH; give a folder that holds them all", request->command->name);
+  OSC_TRY(osc_open_site(request->paths[0], cli_value_of(request, &jobs), &site, error));
+  osc_status status = request->command == &cli_serve.info ? run_server(request, &site, error)
+                                                          : write_report(request, &site, exit_status, error);
   osc_close_site(&site);
   return status;
 }
+
+const cli_command cli_serve = {{"serve", "PATH", "Show the runs under PATH in a browser, as they appear",
+                                (const osc_option_info *const[]){&port, &address, &allow_host, &jobs, NULL}},
+                               show_pictures};
+
+const cli_command cli_report = {{"report", "PATH -o FILE.html",
+                                 "The same pages as one file of under 10 MB, to open from disk or to mail",
+                                 (const osc_option_info *const[]){&output, &jobs, NULL}},
+                                show_pictures};
