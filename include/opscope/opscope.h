@@ -73,6 +73,10 @@ osc_status osc_options_check(const osc_options *options, const char *command, os
 void osc_options_on_progress(osc_options *options, void (*progress)(void *user, const char *stage, double share),
                              void *user);
 
+/* An SQL query may never end, so osc_run() asks `should_stop` many times a second, on the calling thread, and fails if
+ * it returns true. */
+void osc_options_stop_when(osc_options *options, bool (*should_stop)(void *user), void *user);
+
 /* ---- Reading ---- */
 
 /* Each path is a file, or a folder that is searched at any depth. Close the source after freeing its reports. */

@@ -25,6 +25,7 @@ typedef struct {
   osc_command_info info;
   osc_reporter *run[OSC_INPUT_KINDS]; /* for each kind that it takes */
   osc_loader *load;                   /* optional: in place of the kind's, which it may change */
+  osc_loader *open;                   /* optional: in place of all that osc_load_for() does */
   bool joins;                         /* a profile with its model */
 } osc_command;
 
@@ -33,6 +34,7 @@ typedef struct {
 
 /* Each ends with a NULL name. */
 extern const osc_command osc_profile_commands[], osc_model_commands[], osc_weights_commands[], osc_data_commands[];
+extern const osc_command osc_sql_commands[];
 
 osc_status osc_find_command(const char *name, const osc_command **command, osc_error *error);
 

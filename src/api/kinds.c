@@ -135,6 +135,8 @@ static osc_status fall_back_on_model(osc_input *input, const osc_query *query) {
 }
 
 osc_status osc_load_for(const osc_command *command, osc_input *input, const osc_query *query, osc_error *error) {
+  if (command && command->open)
+    return command->open(input, query, error);
   if (input->paths.count == 0)
     return osc_fail(error, OSC_USAGE, "no file was given");
   unsigned wanted = kinds_taken_by(command);

@@ -77,6 +77,9 @@ static osc_status fill_report(const osc_input *input, const char *name, const os
                               osc_error *error) {
   const osc_input_kind *kind = osc_kinds[input->kind];
   const osc_command *command;
+  if (name && input->only_for && strcmp(name, input->only_for) != 0)
+    return osc_fail(error, OSC_USAGE, "this source was opened for %s, so %s cannot use it", input->only_for, name);
+  name = name ? name : input->only_for;
   OSC_TRY(osc_find_command(name ? name : kind->natural_command, &command, error));
   if (!command->run[input->kind])
     return osc_fail(error, OSC_USAGE, "%s was opened as %s, which %s does not take", input->paths.items[0], kind->noun,

@@ -56,6 +56,11 @@ void osc_options_on_progress(osc_options *options, void (*progress)(void *, cons
   options->progress = (osc_progress){progress, user};
 }
 
+void osc_options_stop_when(osc_options *options, bool (*should_stop)(void *), void *user) {
+  options->should_stop = should_stop;
+  options->stop_user = user;
+}
+
 static const osc_option *find_option(const osc_command_info *command, const char *name) {
   for (size_t i = 0; i < OSC_COUNT(common_options); i++)
     if (strcmp(common_options[i].info.name, name) == 0)
@@ -121,6 +126,8 @@ osc_status osc_parse_request(osc_arena *arena, const osc_options *options, const
   if (!options)
     return OSC_OK;
   request->query.progress = options->progress;
+  request->query.sql.should_stop = options->should_stop;
+  request->query.sql.stop_user = options->stop_user;
   OSC_EACH (given, &options->given) {
     const osc_option *option = command ? find_option(command, given->name) : NULL;
     if (command && !option)

@@ -41,6 +41,8 @@ struct osc_options {
   osc_arena arena;
   OSC_VEC(osc_given_option) given;
   osc_progress progress;
+  bool (*should_stop)(void *user);
+  void *stop_user;
 };
 
 /* Parses the options, which may be NULL, as `command` takes them. With a NULL command, each is taken as the first

@@ -138,6 +138,24 @@ static osc_status check_own_request(const cli_request *request, const cli_comman
   return OSC_OK;
 }
 
+/* The query is the last operand, unless only the first can be it. */
+static osc_status take_query(cli_request *request, osc_error *error) {
+  if (cli_value_of(request, osc_option_named("query")) || cli_value_of(request, osc_option_named("schema")))
+    return OSC_OK;
+  if (request->path_count < 2)
+    return cli_fail(error, OSC_USAGE, "give a profile and a query, such as: opscope sql logs \"SELECT * FROM ops\"");
+  const char **paths = request->paths;
+  const char *query = paths[--request->path_count];
+  if (access(query, F_OK) == 0 && access(paths[0], F_OK) != 0) {
+    const char *path = query;
+    query = paths[0];
+    paths[0] = path;
+  }
+  if (request->path_count > 1 && access(paths[1], F_OK) != 0)
+    return cli_fail(error, OSC_USAGE, "'%s' is no file; if it is part of the query, put the query in quotes", paths[1]);
+  return osc_options_set(request->options, "query", query, error);
+}
+
 static osc_status check_request(cli_request *request, bool format_given, osc_error *error) {
   const char *command = request->command ? request->command->name : NULL;
   const char *output = request->output ? request->output : "";
@@ -146,7 +164,10 @@ static osc_status check_request(cli_request *request, bool format_given, osc_err
       return error->code;
   if (cli_own_command(request->command))
     return check_own_request(request, cli_own_command(request->command), error);
-  if (request->path_count == 0)
+  bool is_sql = command && strcmp(command, "sql") == 0;
+  if (is_sql && take_query(request, error) != OSC_OK)
+    return error->code;
+  if (request->path_count == 0 && !is_sql)
     return cli_fail(error, OSC_USAGE, "give %s: a file, or any folder above it",
                     request->command ? request->command->operands : "PATH");
   if (!command && request->path_count > 1 && access(request->paths[0], F_OK) != 0 && !strpbrk(request->paths[0], "./"))
@@ -163,6 +184,11 @@ static osc_status check_request(cli_request *request, bool format_given, osc_err
   return osc_options_check(request->options, command, error);
 }
 
+/* A query may start with a comment: "-- the slowest ops". */
+static bool looks_like_option(const char *argument) {
+  return argument[0] == '-' && argument[1] != '\0' && strcspn(argument, " \n") >= strcspn(argument, "=");
+}
+
 osc_status cli_parse(int count, char **arguments, cli_request *request, osc_error *error) {
   argument_list rest = {arguments + 1, arguments + count, false};
   bool options_ended = false;
@@ -171,7 +197,7 @@ osc_status cli_parse(int count, char **arguments, cli_request *request, osc_erro
     const cli_command *own = cli_own_command(request->command);
     if (own && own->runs_program && (options_ended || request->path_count > 0))
       request->paths[request->path_count++] = argument;
-    else if (options_ended || argument[0] != '-' || argument[1] == '\0')
+    else if (options_ended || !looks_like_option(argument))
       take_word(argument, !options_ended, request);
     else if (strcmp(argument, "--") == 0)
       options_ended = true;

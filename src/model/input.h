@@ -13,6 +13,7 @@ typedef struct {
   osc_arena arena;
   osc_texts paths;
   osc_kind_id kind;
+  const char *only_for; /* the one command that can use what was loaded, or NULL */
   OSC_VEC(osc_file *) files;
   osc_names file_paths; /* numbered as `files` is */
   osc_texts warnings;   /* every report repeats them */

@@ -6,6 +6,7 @@
 #include "model/query_data.h"
 #include "model/query_device.h"
 #include "model/query_model.h"
+#include "model/query_sql.h"
 #include "model/query_timeline.h"
 #include "model/query_weights.h"
 
@@ -35,6 +36,7 @@ typedef struct {
   osc_weights_query weights;
   osc_data_query data;
   osc_timeline_query timeline;
+  osc_sql_query sql;
 } osc_query;
 
 static inline bool osc_in_range(osc_range range, int64_t value) {

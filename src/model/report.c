@@ -64,6 +64,14 @@ static osc_cell text_cell(osc_str text) {
   return (osc_cell){text.data ? OSC_CELL_TEXT : OSC_CELL_UNKNOWN, .text = text};
 }
 
+static osc_cell any_cell(const osc_any_value *value) {
+  if (value->type == OSC_CELL_TEXT)
+    return text_cell(value->text);
+  if (value->type == OSC_CELL_REAL)
+    return (osc_cell){OSC_CELL_REAL, .real = value->real};
+  return (osc_cell){value->type, value->integer, (double)value->integer};
+}
+
 osc_cell osc_cell_at(const osc_column *column, const void *row) {
   const void *value = (const char *)row + column->offset;
   switch (column->storage) {
@@ -85,6 +93,8 @@ osc_cell osc_cell_at(const osc_column *column, const void *row) {
   }
   case OSC_STORED_STATS:
     return (osc_cell){OSC_CELL_STATS, .stats = value};
+  case OSC_STORED_VALUE:
+    return any_cell(value);
   }
   return (osc_cell){0};
 }

@@ -33,7 +33,8 @@ typedef enum {
   OSC_STORED_CSTR,
   OSC_STORED_BOOL,
   OSC_STORED_DIMS,
-  OSC_STORED_STATS
+  OSC_STORED_STATS,
+  OSC_STORED_VALUE /* an osc_any_value */
 } osc_storage;
 
 enum {
@@ -44,7 +45,8 @@ enum {
   OSC_TEXT_ONLY = 1 << 4,
   OSC_BRIEF = 1 << 5,      /* text gives it little room */
   OSC_ROW_IF_ANY = 1 << 6, /* text leaves out the rows in which this is 0 */
-  OSC_WHOLE = 1 << 7       /* text never shortens it, and widens the column when a streamed row needs that */
+  OSC_WHOLE = 1 << 7,      /* text never shortens it, and widens the column when a streamed row needs that */
+  OSC_NO_TEXT = 1 << 8     /* none of its values of any type is text */
 };
 
 typedef struct {
@@ -166,6 +168,16 @@ typedef struct {
   const osc_stat_cursor *stats; /* in the row */
 } osc_cell;
 
+/* For a column whose type may differ from row to row: unknown, an integer, a real or text. */
+typedef struct {
+  osc_cell_type type;
+  union {
+    int64_t integer;
+    double real;
+    osc_str text;
+  };
+} osc_any_value;
+
 osc_cell osc_cell_at(const osc_column *column, const void *row);
 
 /* "NaN", "Infinity" or "-Infinity", which Python's float() and JavaScript's Number() both read. */
@@ -177,7 +189,8 @@ static inline const char *osc_spell_not_finite(double value) {
 
 static inline bool osc_column_is_text(const osc_column *column) {
   return column->storage == OSC_STORED_STR || column->storage == OSC_STORED_CSTR ||
-         column->storage == OSC_STORED_DIMS || column->storage == OSC_STORED_STATS;
+         column->storage == OSC_STORED_DIMS || column->storage == OSC_STORED_STATS ||
+         (column->storage == OSC_STORED_VALUE && !(column->flags & OSC_NO_TEXT));
 }
 
 #endif

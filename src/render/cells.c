@@ -70,7 +70,8 @@ static osc_figure number_for_people(const osc_column *column, osc_cell cell) {
     if (cell.type != OSC_CELL_REAL || !isfinite(cell.real))
       return osc_plain_number(column, cell);
     int digits = column->unit == OSC_SAMPLE && !(column->flags & OSC_BRIEF) ? 7 : 4;
-    (void)snprintf(figure.text, sizeof figure.text, "%.*g", digits, cell.real);
+    (void)snprintf(figure.text, sizeof figure.text, "%.*g", column->storage == OSC_STORED_VALUE ? 12 : digits,
+                   cell.real);
     return figure;
   case OSC_RATIO:
   case OSC_INSTANT:

@@ -44,7 +44,9 @@ static void write_line(osc_arena *arena, const osc_table_shape *shape, const voi
       osc_format_cell(arena, column, row, false, cell);
     osc_str text = row ? osc_bytes_str(cell) : osc_cstr(column->key);
     bool is_json_number = column->unit == OSC_JSON && osc_str_starts(text, "-");
-    if (osc_column_is_text(column) && !is_json_number)
+    bool is_text = column->storage == OSC_STORED_VALUE ? !row || osc_cell_at(column, row).type == OSC_CELL_TEXT
+                                                       : osc_column_is_text(column);
+    if (is_text && !is_json_number)
       append_text(arena, line, text);
     else
       osc_append(arena, line, text);

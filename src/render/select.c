@@ -117,17 +117,21 @@ typedef struct {
   bool descending;
 } sort_entry;
 
-/* Unknown values go last, a sample that is NaN is the largest, and ties keep their order. */
+static int rank_of(osc_cell cell) {
+  return cell.type == OSC_CELL_UNKNOWN ? 2 : cell.type == OSC_CELL_TEXT;
+}
+
+/* Text goes after numbers and unknown values last, a sample that is NaN is the largest, and ties keep their order. */
 static int by_column(const void *left, const void *right) {
   const sort_entry *a = left;
   const sort_entry *b = right;
   osc_cell a_cell = osc_cell_at(a->column, a->row);
   osc_cell b_cell = osc_cell_at(b->column, b->row);
-  if (a_cell.type != b_cell.type)
-    return a_cell.type == OSC_CELL_UNKNOWN ? 1 : -1;
-  int order =
-      a_cell.type == OSC_CELL_REAL ? OSC_ORDER(a_cell.real, b_cell.real) : OSC_ORDER(a_cell.integer, b_cell.integer);
-  if (isnan(a_cell.real) != isnan(b_cell.real) && a_cell.type == OSC_CELL_REAL)
+  if (rank_of(a_cell) != rank_of(b_cell))
+    return OSC_ORDER(rank_of(a_cell), rank_of(b_cell));
+  bool are_reals = a_cell.type == OSC_CELL_REAL || b_cell.type == OSC_CELL_REAL;
+  int order = are_reals ? OSC_ORDER(a_cell.real, b_cell.real) : OSC_ORDER(a_cell.integer, b_cell.integer);
+  if (isnan(a_cell.real) != isnan(b_cell.real) && are_reals)
     order = isnan(a_cell.real) ? 1 : -1;
   if (a_cell.type == OSC_CELL_TEXT)
     order = osc_str_compare_natural(a_cell.text, b_cell.text);

@@ -39,7 +39,7 @@ static void measure_columns(layout *l, const char *rows, size_t row_count) {
   for (size_t i = 0; i < shape->column_count; i++) {
     const osc_column *column = &shape->columns[i];
     shown_column shown = {column, osc_text_width(osc_cstr(column->heading ? column->heading : column->key))};
-    bool any = l->table->next_row && !(column->flags & OSC_OPTIONAL);
+    bool any = (l->table->next_row && !(column->flags & OSC_OPTIONAL)) || column->storage == OSC_STORED_VALUE;
     for (size_t row = 0; row < row_count; row++) {
       osc_cell cell = osc_cell_at(column, rows + row * shape->row_size);
       any |= cell.type != OSC_CELL_UNKNOWN && !(column->flags & OSC_IF_ANY && is_blank(cell));

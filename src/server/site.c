@@ -7,6 +7,9 @@
 #include "api/commands.h"
 #include "formats/walk.h"
 
+/* A query may never end, and the server has few threads. */
+static const char most_query_seconds[] = "10";
+
 osc_status osc_open_site(const char *path, const char *jobs, osc_site *site, osc_error *error) {
   *site = (osc_site){.path = path,
                      .jobs = jobs,
@@ -97,7 +100,7 @@ static osc_status path_of_run(osc_arena *arena, const osc_site *site, const char
 }
 
 static bool reaches_past_the_run(const osc_option_info *option) {
-  return osc_str_is_any(osc_cstr(option->name), OSC_LIST("add", "step", "follow", "npy", "jobs")) ||
+  return osc_str_is_any(osc_cstr(option->name), OSC_LIST("add", "step", "follow", "npy", "jobs", "timeout")) ||
          osc_str_is_any(osc_cstr(option->value), OSC_LIST("FILE", "PATH", "PROFILE", "MODEL"));
 }
 
@@ -153,6 +156,8 @@ static osc_status translate(translation *t, const osc_question *question, osc_er
   OSC_TRY(path_of_run(t->arena, t->site, question->run, &t->key.path, error));
   OSC_EACH (option, &question->options)
     OSC_TRY(take_option(t, option->name, option->value, error));
+  if (strcmp(question->command, "sql") == 0)
+    OSC_TRY(osc_options_set(t->options, "timeout", most_query_seconds, error));
   if (t->site->jobs)
     OSC_TRY(osc_options_set(t->options, "jobs", t->site->jobs, error));
   OSC_TRY(osc_options_check(t->options, question->command, error));

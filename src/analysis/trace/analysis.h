@@ -15,6 +15,9 @@ osc_reporter osc_report_memory;
 osc_reporter osc_report_concurrency;
 osc_reporter osc_report_events;
 
+/* Of their reports' main tables. */
+extern const osc_table_shape osc_steps_shape, osc_kernels_shape;
+
 osc_status osc_plan_trace_export(const osc_analysis *a, osc_trace_export *export, osc_error *error);
 osc_status osc_plan_stack_export(const osc_analysis *a, osc_stack_export *export, osc_error *error);
 

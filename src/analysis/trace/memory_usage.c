@@ -2,6 +2,10 @@
 
 #include "analysis/trace/kernel_traits.h"
 #include "base/sort.h"
+#include "model/data_types.h"
+
+/* How far back on its thread to look for the op that made an allocation. */
+enum { OP_SEARCH_LIMIT = 256 };
 
 enum { CHUNK_EVENTS = 1 << 14, PYTORCH_CPU = 0 };
 
@@ -207,6 +211,22 @@ int64_t osc_stack_after(const osc_trace *trace, const osc_memory_event *event) {
   osc_facts facts;
   osc_read_facts(osc_stats_of(trace, event->event), &facts);
   return bytes_fact(&facts, OSC_STAT_STACK_BYTES, 0);
+}
+
+static osc_str enclosing_op(const osc_trace *trace, osc_ref event) {
+  const osc_track *track = osc_track_of(trace, event);
+  for (size_t i = event.index; i-- > 0 && event.index - i < OP_SEARCH_LIMIT;)
+    if (osc_label_at(trace, track, i)->kind == OSC_OP && osc_end_at(track, i) >= track->start[event.index])
+      return osc_label_at(trace, track, i)->op;
+  return OSC_NO_STR;
+}
+
+osc_memory_block osc_describe_block(const osc_trace *trace, const osc_memory_event *event) {
+  osc_facts facts;
+  osc_read_facts(osc_stats_of(trace, event->event), &facts);
+  osc_str op = osc_fact_text(&facts, OSC_STAT_TF_OP);
+  return (osc_memory_block){op.data ? op : enclosing_op(trace, event->event), osc_fact_text(&facts, OSC_STAT_SHAPE),
+                            osc_data_type_name(osc_fact_integer(&facts, OSC_STAT_DATA_TYPE, 0))};
 }
 
 typedef struct {

@@ -34,6 +34,15 @@ osc_allocators osc_find_allocators(const osc_analysis *a);
 /* The part of the usage after this event that running programs reserved. */
 int64_t osc_stack_after(const osc_trace *trace, const osc_memory_event *event);
 
+/* Each member is absent if the trace does not tell it. */
+typedef struct {
+  osc_str op;
+  osc_str shape;
+  const char *data_type;
+} osc_memory_block;
+
+osc_memory_block osc_describe_block(const osc_trace *trace, const osc_memory_event *event);
+
 typedef struct {
   int64_t time; /* from the trace's first event */
   int64_t usage;

@@ -54,7 +54,7 @@ static const osc_column kernel_columns[] = {
     OSC_COLUMN(kernel_row, settings.shared_bytes, "shared_memory_bytes", "shared", OSC_BYTES, OSC_OPTIONAL),
 };
 static const osc_table_shape summary_shape = OSC_SHAPE(NULL, NULL, summary_row, summary_columns, 0);
-static const osc_table_shape kernels_shape = OSC_SHAPE("kernels", "Kernels", kernel_row, kernel_columns, 25);
+const osc_table_shape osc_kernels_shape = OSC_SHAPE("kernels", "Kernels", kernel_row, kernel_columns, 25);
 
 static const char *show_triple(osc_arena *arena, const int64_t sizes[3]) {
   if (sizes[0] == OSC_UNKNOWN)
@@ -130,7 +130,7 @@ osc_status osc_report_kernels(const osc_analysis *a, osc_report *report, osc_err
   kernel_rows rows = group_kernels(a, &totals);
   summary_row summary = summarise(&rows);
   osc_set_summary(report, &summary_shape, &summary);
-  osc_add_table(report, &kernels_shape, rows.items, rows.count);
+  osc_add_table(report, &osc_kernels_shape, rows.items, rows.count);
   if (rows.count == 0) {
     osc_say(report, "This profile holds no device kernels. Hardware: %s. For time on the CPU, see `opscope ops`.",
             osc_describe_hardware(a));

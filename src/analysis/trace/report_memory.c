@@ -2,10 +2,6 @@
 #include "analysis/trace/findings.h"
 #include "analysis/trace/layers.h"
 #include "base/sort.h"
-#include "model/data_types.h"
-
-/* How far back on its thread to look for the op that made an allocation. */
-enum { OP_SEARCH_LIMIT = 256 };
 
 typedef struct {
   int64_t peak;
@@ -94,25 +90,13 @@ static const osc_table_shape layers_shape =
 static const osc_table_shape steps_shape = OSC_SHAPE("steps", "Peak of each step", osc_step_memory, step_columns, 12);
 static const osc_table_shape curve_shape = OSC_SHAPE("curve", NULL, osc_memory_point, curve_columns, 0);
 
-static osc_str enclosing_op(const osc_trace *trace, osc_ref event) {
-  const osc_track *track = osc_track_of(trace, event);
-  for (size_t i = event.index; i-- > 0 && event.index - i < OP_SEARCH_LIMIT;)
-    if (osc_label_at(trace, track, i)->kind == OSC_OP && osc_end_at(track, i) >= track->start[event.index])
-      return osc_label_at(trace, track, i)->op;
-  return osc_cstr("(op not recorded)");
-}
-
-static tensor_row describe_block(const osc_trace *trace, const osc_memory_event *block) {
-  osc_facts facts;
-  osc_read_facts(osc_stats_of(trace, block->event), &facts);
-  tensor_row row = {.op = osc_fact_text(&facts, OSC_STAT_TF_OP),
-                    .shape = osc_fact_text(&facts, OSC_STAT_SHAPE),
-                    .data_type = osc_data_type_name(osc_fact_integer(&facts, OSC_STAT_DATA_TYPE, 0)),
-                    .count = 1,
-                    .bytes = block->change};
-  if (!row.op.data)
-    row.op = enclosing_op(trace, block->event);
-  return row;
+static tensor_row describe_block(const osc_trace *trace, const osc_memory_event *event) {
+  osc_memory_block block = osc_describe_block(trace, event);
+  return (tensor_row){.op = block.op.data ? block.op : osc_cstr("(op not recorded)"),
+                      .shape = block.shape,
+                      .data_type = block.data_type,
+                      .count = 1,
+                      .bytes = event->change};
 }
 
 static void merge_row(osc_arena *arena, tensor_rows *rows, size_t index, tensor_row row) {

@@ -36,7 +36,7 @@ static const osc_column step_columns[] = {
     OSC_COLUMN(step_row, note, "note", "note", OSC_AS_IS, OSC_IF_ANY),
 };
 static const osc_table_shape summary_shape = OSC_SHAPE(NULL, NULL, summary_row, summary_columns, 0);
-static const osc_table_shape steps_shape = OSC_SHAPE("steps", "Steps", step_row, step_columns, 40);
+const osc_table_shape osc_steps_shape = OSC_SHAPE("steps", "Steps", step_row, step_columns, 40);
 
 static const char *note_on(osc_arena *arena, const osc_step *step) {
   if (!step->main)
@@ -63,6 +63,6 @@ osc_status osc_report_steps(const osc_analysis *a, osc_report *report, osc_error
   }
   osc_say_pace(a, &pace, report);
   osc_set_summary(report, &summary_shape, &(summary_row){pace.summary});
-  osc_add_table(report, &steps_shape, rows.items, rows.count);
+  osc_add_table(report, &osc_steps_shape, rows.items, rows.count);
   return OSC_OK;
 }
