@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(opscope VERSION 0.1.0 LANGUAGES C)
+project(opscope VERSION 0.1.0 LANGUAGES C DESCRIPTION "Shows where a model's time, memory and FLOPs go")
 
 option(OPSCOPE_WERROR "Treat warnings as errors" OFF)
 option(OPSCOPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -33,7 +33,8 @@ find_library(YAJL_LIBRARY yajl REQUIRED)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS
      src/base/*.c src/model/*.c src/formats/*.c src/analysis/*.c src/render/*.c src/api/*.c)
 add_library(libopscope STATIC ${library_sources})
-set_target_properties(libopscope PROPERTIES OUTPUT_NAME opscope)
+# The shared library is linked from these same objects, and exports only what the public header declares.
+set_target_properties(libopscope PROPERTIES OUTPUT_NAME opscope POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(libopscope PUBLIC include PRIVATE src)
 target_link_libraries(libopscope PUBLIC Threads::Threads ${ISAL_LIBRARY} ${YAJL_LIBRARY} ${CMAKE_DL_LIBS} m)
 
@@ -45,6 +46,7 @@ function(load_when_needed target macro header)
   string(REGEX MATCH "SONAME +([^ \n]+)" found "${description}")
   target_include_directories(${target} SYSTEM PRIVATE ${${macro}_HEADERS})
   target_compile_definitions(${target} PRIVATE ${macro}="${CMAKE_MATCH_1}")
+  set_property(GLOBAL APPEND PROPERTY OPSCOPE_LOADED_LIBRARIES ${${macro}_FILE})
 endfunction()
 load_when_needed(libopscope OSC_HDF5_LIBRARY hdf5.h hdf5_serial hdf5)
 load_when_needed(libopscope OSC_ZIP_LIBRARY zip.h zip)
@@ -65,6 +67,10 @@ file(GLOB page CONFIGURE_DEPENDS web/dist/index.html)
 if(page)
   set_source_files_properties(src/server/page.c PROPERTIES COMPILE_DEFINITIONS OSC_PAGE_FILE="${page}"
                                                            OBJECT_DEPENDS "${page}")
+endif()
+
+if(NOT OPSCOPE_SANITIZE)
+  include(cmake/install.cmake)
 endif()
 
 if(OPSCOPE_TESTS)

@@ -14,6 +14,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 typedef enum {
   OSC_OK,
@@ -91,6 +92,10 @@ void osc_close(osc_source *source);
 /* The files that were read. Returns NULL past the last. */
 const char *osc_source_file_at(const osc_source *source, size_t index);
 
+/* True if running `command` on this source spares opening its paths again. Only profiles are shared in this way: the
+ * other kinds open at once. It does not look whether the files have changed. */
+bool osc_source_suits(const osc_source *source, const char *command, const osc_options *options);
+
 /* ---- Reports ---- */
 
 /* A NULL `command` runs the natural report for the source. */
@@ -108,7 +113,19 @@ bool osc_report_is_document(const osc_report *report);
 const char *osc_report_warning_at(const osc_report *report, size_t index);
 
 typedef struct {
-  enum { OSC_AS_TEXT, OSC_AS_JSON, OSC_AS_CSV } form;
+  const char *table; /* "summary" for the summary */
+  const char *key;
+  const char *type; /* "integer", "real", "number" for either, "boolean", "text", "timestamp", or "json" for any */
+} osc_column_info;
+
+/* The columns of the summary and then of each table, even one with no rows. Returns false past the last. */
+bool osc_report_column_at(const osc_report *report, size_t index, osc_column_info *column);
+
+/* Reads streamed tables into memory, so that the report can be written more than once. */
+osc_status osc_report_keep_rows(osc_report *report, osc_error *error);
+
+typedef struct {
+  enum { OSC_AS_TEXT, OSC_AS_JSON, OSC_AS_CSV, OSC_AS_HTML /* a fragment, as for a notebook */ } form;
   int width;           /* columns that text may use; 0 for the default */
   bool colour;         /* text only */
   bool interactive;    /* text only: someone is watching, so an endless table shows just its first rows */
@@ -129,6 +146,7 @@ bool osc_report_is_live(const osc_report *report);
  * and otherwise a report to free before the live one. Its text and CSV have no headings, as they continue a table. */
 osc_status osc_follow(osc_report *report, const osc_options *options, osc_report **news, osc_error *error);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

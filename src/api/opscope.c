@@ -8,6 +8,9 @@
 
 struct osc_source {
   osc_input input;
+  /* What it was opened for. */
+  const osc_command *command;
+  osc_query query;
 };
 
 const char *osc_version(void) {
@@ -31,12 +34,15 @@ static void restore_locale(locale_guard guard) {
     freelocale(guard.own);
 }
 
-static osc_status load(osc_input *input, const char *name, const osc_options *options, osc_error *error) {
+static osc_status load(osc_source *source, const char *name, const osc_options *options, osc_error *error) {
+  osc_input *input = &source->input;
   const osc_command *command = NULL;
   osc_request request;
   if (name)
     OSC_TRY(osc_find_command(name, &command, error));
   OSC_TRY(osc_parse_request(&input->arena, options, command ? &command->info : NULL, &request, error));
+  source->command = command;
+  source->query = request.query;
   return input->arena.failed ? osc_no_memory(error) : osc_load_for(command, input, &request.query, error);
 }
 
@@ -49,7 +55,7 @@ osc_status osc_open_for(const char *command, const char *const *paths, size_t pa
   for (size_t i = 0; i < path_count; i++)
     OSC_PUSH(&input->arena, &input->paths, osc_copy(&input->arena, osc_cstr(paths[i])).data);
   locale_guard locale = use_plain_numbers();
-  osc_status status = load(input, command, options, error);
+  osc_status status = load(*source, command, options, error);
   restore_locale(locale);
   if (status != OSC_OK) {
     osc_close(*source);
@@ -71,6 +77,32 @@ void osc_close(osc_source *source) {
 
 const char *osc_source_file_at(const osc_source *source, size_t index) {
   return index < source->input.files.count ? source->input.files.items[index]->path : NULL;
+}
+
+static bool reads_alike(const osc_source *source, const osc_command *command, const osc_query *query) {
+  const osc_command *first = source->command;
+  const osc_query *own = &source->query;
+  if (source->input.kind != OSC_PROFILE || !osc_str_equal(own->host, query->host))
+    return false;
+  bool same_model = (!first || first->joins) && osc_str_equal(own->device.model_path, query->device.model_path) &&
+                    osc_str_equal(own->device.profile_path, query->device.profile_path) &&
+                    osc_str_equal(own->model.tags, query->model.tags);
+  if (!command)
+    return !first && same_model;
+  return command->load == (first ? first->load : NULL) && (same_model || !command->joins) &&
+         !own->device.profile_path.data && osc_kind_for(command, source->input.paths.items[0]) == OSC_PROFILE;
+}
+
+bool osc_source_suits(const osc_source *source, const char *command, const osc_options *options) {
+  const osc_command *found = NULL;
+  osc_arena scratch = {0};
+  osc_request request;
+  osc_error ignored;
+  bool suits = (!command || osc_find_command(command, &found, &ignored) == OSC_OK) &&
+               osc_parse_request(&scratch, options, found ? &found->info : NULL, &request, &ignored) == OSC_OK &&
+               reads_alike(source, found, &request.query);
+  osc_arena_release(&scratch);
+  return suits;
 }
 
 static osc_status fill_report(const osc_input *input, const char *name, const osc_options *options, osc_report *report,
@@ -140,6 +172,13 @@ const char *osc_report_warning_at(const osc_report *report, size_t index) {
   return index < report->warnings.count ? report->warnings.items[index] : NULL;
 }
 
+osc_status osc_report_keep_rows(osc_report *report, osc_error *error) {
+  locale_guard locale = use_plain_numbers();
+  osc_keep_rows(report);
+  restore_locale(locale);
+  return report->arena.failed ? osc_no_memory(error) : OSC_OK;
+}
+
 osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_error *error) {
   if (style->about_document && report->verdict.count == 0)
     return OSC_OK;
@@ -151,6 +190,8 @@ osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_
     osc_render_json(report, out);
   else if (style->form == OSC_AS_CSV)
     osc_render_csv(report, out);
+  else if (style->form == OSC_AS_HTML)
+    osc_render_html(report, out);
   else
     osc_render_text(report, style, out);
   restore_locale(locale);

@@ -29,6 +29,9 @@ osc_status cli_parse(int count, char **arguments, cli_request *request, osc_erro
 
 void cli_print_help(const osc_command_info *command, FILE *out);
 
+/* `help --json`: every command and option. The man page, the completions and the Python methods are made from it. */
+osc_status cli_print_command_table(FILE *out, osc_error *error);
+
 /* A command that is no report of the library's. Its own options stay in `given`. */
 typedef struct {
   osc_command_info info;

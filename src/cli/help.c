@@ -1,4 +1,5 @@
 /* Help, from the library's table of commands. */
+#include "base/json_writer.h"
 #include "cli/cli.h"
 
 static const osc_option_info output_options[] = {
@@ -47,4 +48,74 @@ void cli_print_help(const osc_command_info *command, FILE *out) {
     print_option(option, out);
   (void)fputs("\nExit status: 0 done, 1 the report shows a problem, 2 wrong usage, 3 the input could not be read.\n",
               out);
+}
+
+static void write_text(osc_json *json, const char *key, const char *text) {
+  osc_json_key(json, key);
+  osc_json_text(json, osc_cstr(text));
+}
+
+static void write_truth(osc_json *json, const char *key, bool truth) {
+  osc_json_key(json, key);
+  yajl_gen_bool(json->generator, truth);
+}
+
+static void write_option(osc_json *json, const osc_option_info *option) {
+  yajl_gen_map_open(json->generator);
+  write_text(json, "name", option->name);
+  write_text(json, "value", option->value);
+  write_text(json, "help", option->help);
+  yajl_gen_map_close(json->generator);
+}
+
+static void write_command(osc_json *json, const osc_command_info *command) {
+  const cli_command *own = cli_own_command(command);
+  yajl_gen_map_open(json->generator);
+  write_text(json, "name", command->name);
+  write_text(json, "operands", command->operands);
+  write_text(json, "help", command->help);
+  write_truth(json, "in_library", !own);
+  write_truth(json, "prints_report", !own || own->prints_report);
+  osc_json_key(json, "options");
+  yajl_gen_array_open(json->generator);
+  for (const osc_option_info *const *option = command->options; *option; option++)
+    write_option(json, *option);
+  yajl_gen_array_close(json->generator);
+  yajl_gen_map_close(json->generator);
+}
+
+static void write_table(osc_json *json) {
+  yajl_gen_map_open(json->generator);
+  write_text(json, "version", osc_version());
+  osc_json_key(json, "commands");
+  yajl_gen_array_open(json->generator);
+  for (size_t i = 0; osc_command_at(i); i++)
+    write_command(json, osc_command_at(i));
+  for (const cli_command *const *own = cli_own_commands; *own; own++)
+    write_command(json, &(*own)->info);
+  yajl_gen_array_close(json->generator);
+  osc_json_key(json, "output_options");
+  yajl_gen_array_open(json->generator);
+  for (size_t i = 0; i < OSC_COUNT(output_options); i++)
+    write_option(json, &output_options[i]);
+  yajl_gen_array_close(json->generator);
+  osc_json_key(json, "common_options");
+  yajl_gen_array_open(json->generator);
+  for (size_t i = 0; osc_common_option_at(i); i++)
+    write_option(json, osc_common_option_at(i));
+  yajl_gen_array_close(json->generator);
+  yajl_gen_map_close(json->generator);
+}
+
+osc_status cli_print_command_table(FILE *out, osc_error *error) {
+  osc_arena arena = {0};
+  osc_json json;
+  bool opened = osc_json_open(&arena, out, &json);
+  if (opened) {
+    write_table(&json);
+    osc_json_close(&json);
+  }
+  bool complete = opened && !arena.failed;
+  osc_arena_release(&arena);
+  return complete ? OSC_OK : cli_fail(error, OSC_NO_MEMORY, "out of memory");
 }

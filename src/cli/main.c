@@ -14,7 +14,9 @@ int main(int count, char **arguments) {
   int exit_status = EXIT_SUCCESS;
   bool has_memory = request.paths && request.given && request.options;
   osc_status status = has_memory ? cli_parse(count, arguments, &request, &error) : OSC_NO_MEMORY;
-  if (status == OSC_OK && request.wants_help)
+  if (status == OSC_OK && request.wants_help && !request.command && request.style.form == OSC_AS_JSON)
+    status = cli_print_command_table(stdout, &error);
+  else if (status == OSC_OK && request.wants_help)
     cli_print_help(request.command, stdout);
   else if (status == OSC_OK && request.wants_version)
     (void)printf("opscope %s\n", osc_version());

@@ -1,4 +1,4 @@
-/* A report as text, JSON or CSV. */
+/* A report as text, JSON, CSV or HTML. */
 #ifndef OSC_RENDER_RENDER_H
 #define OSC_RENDER_RENDER_H
 
@@ -8,6 +8,7 @@
 void osc_render_text(osc_report *report, const osc_style *style, FILE *out);
 void osc_render_json(osc_report *report, FILE *out);
 void osc_render_csv(osc_report *report, FILE *out);
+void osc_render_html(osc_report *report, FILE *out);
 
 /* The user's choice of table and rows. Each is NULL if not given. */
 typedef struct {
@@ -19,6 +20,9 @@ typedef struct {
 } osc_selection;
 
 osc_status osc_select(osc_report *report, const osc_selection *selection, osc_error *error);
+
+/* Turns streamed tables into stored ones. */
+void osc_keep_rows(osc_report *report);
 
 /* ---- Shared by the renderers ---- */
 
@@ -35,6 +39,10 @@ osc_figure osc_plain_integer(int64_t number);
 osc_figure osc_plain_real(double value);
 
 void osc_append_printable(osc_arena *arena, osc_bytes *text, osc_str more);
+
+/* Whether people are shown this row, and this column when `rows` are the ones shown. */
+bool osc_shows_row(const osc_table_shape *shape, const void *row);
+bool osc_shows_column(const osc_table *table, const osc_column *column, const char *rows, size_t row_count);
 
 /* In terminal columns. */
 size_t osc_text_width(osc_str text);

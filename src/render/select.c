@@ -111,6 +111,12 @@ static void keep_matching(osc_arena *arena, osc_table *table, const filter *f, s
   replace_rows(table, &kept);
 }
 
+void osc_keep_rows(osc_report *report) {
+  OSC_EACH (table, &report->tables)
+    if (table->next_row)
+      keep_matching(&report->arena, table, NULL, SIZE_MAX);
+}
+
 typedef struct {
   const osc_column *column;
   const char *row;

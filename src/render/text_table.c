@@ -34,15 +34,21 @@ static bool can_be_shortened(const osc_column *column) {
   return osc_column_is_text(column) && !(column->flags & OSC_WHOLE);
 }
 
+bool osc_shows_column(const osc_table *table, const osc_column *column, const char *rows, size_t row_count) {
+  bool any = (table->next_row && !(column->flags & OSC_OPTIONAL)) || column->storage == OSC_STORED_VALUE;
+  for (size_t row = 0; !any && row < row_count; row++) {
+    osc_cell cell = osc_cell_at(column, rows + row * table->shape.row_size);
+    any = cell.type != OSC_CELL_UNKNOWN && !(column->flags & OSC_IF_ANY && is_blank(cell));
+  }
+  return any && !(column->flags & OSC_DETAIL);
+}
+
 static void measure_columns(layout *l, const char *rows, size_t row_count) {
   const osc_table_shape *shape = &l->table->shape;
   for (size_t i = 0; i < shape->column_count; i++) {
     const osc_column *column = &shape->columns[i];
     shown_column shown = {column, osc_text_width(osc_cstr(column->heading ? column->heading : column->key))};
-    bool any = (l->table->next_row && !(column->flags & OSC_OPTIONAL)) || column->storage == OSC_STORED_VALUE;
     for (size_t row = 0; row < row_count; row++) {
-      osc_cell cell = osc_cell_at(column, rows + row * shape->row_size);
-      any |= cell.type != OSC_CELL_UNKNOWN && !(column->flags & OSC_IF_ANY && is_blank(cell));
       osc_format_cell(l->screen->arena, column, rows + row * shape->row_size, true, &l->cell);
       shown.width = OSC_MAX(shown.width, osc_text_width(osc_bytes_str(&l->cell)));
     }
@@ -50,7 +56,7 @@ static void measure_columns(layout *l, const char *rows, size_t row_count) {
       shown.width = OSC_MIN(shown.width, LONG_TEXT_WIDTH);
     else if (l->table->next_row && can_be_shortened(column))
       shown.width = OSC_MAX(shown.width, ROOM_FOR_NAMES);
-    if (any && !(column->flags & OSC_DETAIL))
+    if (osc_shows_column(l->table, column, rows, row_count))
       OSC_PUSH(l->screen->arena, &l->columns, shown);
   }
 }
@@ -157,7 +163,7 @@ static void print_row(layout *l, const void *row) {
   (void)fputc('\n', l->screen->out);
 }
 
-static bool is_worth_showing(const osc_table_shape *shape, const void *row) {
+bool osc_shows_row(const osc_table_shape *shape, const void *row) {
   for (size_t i = 0; i < shape->column_count; i++)
     if (shape->columns[i].flags & OSC_ROW_IF_ANY && is_blank(osc_cell_at(&shape->columns[i], row)))
       return false;
@@ -171,7 +177,7 @@ size_t osc_print_table(const osc_screen *screen, const osc_table *table, size_t 
   size_t position = 0;
   const void *row;
   while (position < sample_rows && (row = osc_next_row(table, &position)))
-    if (is_worth_showing(&table->shape, row))
+    if (osc_shows_row(&table->shape, row))
       osc_append(screen->arena, &sample, (osc_str){row, row_size});
   layout l = {.screen = screen, .table = table};
   measure_columns(&l, sample.items, sample.count / row_size);

@@ -1,0 +1,15 @@
+# The Debian package that `cpack` builds.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The opscope maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "Reads profiles, models, checkpoints and datasets without TensorFlow.
+This package holds the command, the C library and its header.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_OPSCOPE_LOADED_LIBRARIES ${loaded_libraries})
+set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/deb_depends.cmake)
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

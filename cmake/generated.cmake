@@ -1,0 +1,27 @@
+# What is made from the command table: the man page, the shell completions and the Python package's methods.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(outputs opscope.1 opscope.bash _opscope opscope.fish _reports.py)
+list(TRANSFORM outputs PREPEND ${generated}/)
+file(GLOB generator_sources CONFIGURE_DEPENDS tools/generate/*.py)
+add_custom_command(
+  OUTPUT ${outputs}
+  COMMAND Python3::Interpreter -B ${PROJECT_SOURCE_DIR}/tools/generate/generate.py $<TARGET_FILE:opscope> ${generated}
+  DEPENDS opscope ${generator_sources}
+  VERBATIM)
+add_custom_target(generate ALL DEPENDS ${outputs})
+
+install(FILES ${generated}/opscope.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${generated}/opscope.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME opscope)
+install(FILES ${generated}/_opscope DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+install(FILES ${generated}/opscope.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+
+# python/ in the build folder is the package as it is installed, made of links, for PYTHONPATH and editable installs.
+set(package ${PROJECT_BINARY_DIR}/python)
+file(GLOB package_sources CONFIGURE_DEPENDS python/opscope/*.py python/opscope/py.typed)
+file(REMOVE_RECURSE ${package})
+file(MAKE_DIRECTORY ${package}/opscope ${package}/lib/opscope)
+foreach(source ${package_sources} ${generated}/_reports.py)
+  get_filename_component(name ${source} NAME)
+  file(CREATE_LINK ${source} ${package}/opscope/${name} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ../../../libopscope.so ${package}/lib/opscope/libopscope.so SYMBOLIC)

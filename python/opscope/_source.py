@@ -1,0 +1,91 @@
+"""`load`, and the object that it returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from typing import TypeVar
+
+from ._errors import ClosedError, CorruptError, UsageError
+from ._options import Path, Value, make_options
+from ._reader import Reader, prepare_options
+from ._report import Report
+from ._reports import Reports
+
+SomeSource = TypeVar("SomeSource", bound="Source")
+
+
+def flatten(operands: Iterable[Path | Source | Iterable[Path]]) -> list[str]:
+    paths: list[str] = []
+    for operand in operands:
+        if isinstance(operand, Source):
+            paths += operand._open_reader().paths
+        elif isinstance(operand, str | bytes | os.PathLike):
+            paths.append(os.path.expanduser(os.fsdecode(operand)))
+        elif isinstance(operand, Iterable):
+            paths += flatten(operand)
+        else:
+            raise TypeError(f"expected a path, not {type(operand).__name__}")
+    return paths
+
+
+class Source(Reports):
+    """Files or folders, with a method for each report. Threads may share it."""
+
+    def __init__(self, reader: Reader | None) -> None:
+        self._reader = reader
+
+    def _open_reader(self) -> Reader:
+        reader = self._reader
+        if reader is None:
+            raise ClosedError("this source is closed; opscope.load() opens it again")
+        return reader
+
+    def run(
+        self, command: str | None = None, /, *operands: Path | Reports, output: Path | None = None, **options: Value
+    ) -> Report:
+        """Runs a report by its name, or else the natural report for what was loaded."""
+        reader = self._open_reader()
+        return reader.run(command, flatten(operands), prepare_options(command, output, options), output)
+
+    @property
+    def closed(self) -> bool:
+        return self._reader is None
+
+    def close(self) -> None:
+        """Frees the memory, as soon as the reports that other threads are running have finished."""
+        self._reader = None
+
+    def __enter__(self: SomeSource) -> SomeSource:
+        self._open_reader()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        reader = self._reader
+        return f"<opscope.{type(self).__name__} {', '.join(map(repr, reader.paths)) if reader else '(closed)'}>"
+
+
+def load(*paths: Path | Iterable[Path]) -> Source:
+    """Opens a profile, model, checkpoint, dataset or log, or any folder above one.
+
+    A folder may hold several kinds, and each report takes the kind that it needs.
+    """
+    given = flatten(paths)
+    if "" in given:
+        raise UsageError("a path is empty")
+    reader = Reader([os.path.join(os.getcwd(), path) for path in given])
+    try:
+        reader.open(None, [], make_options(None, {}))
+    except CorruptError:
+        # The folder's other kinds may be sound. The reports that need the damaged one raise this again.
+        if not any(map(os.path.isdir, given)):
+            raise
+    return Source(reader)
+
+
+def run(command: str, /, *operands: Path | Source, output: Path | None = None, **options: Value) -> Report:
+    """Runs one report, as the command line does: run("ops", "logs", by="layer")."""
+    return Source(Reader(flatten(operands))).run(command, output=output, **options)
