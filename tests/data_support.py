@@ -1,13 +1,9 @@
 """Writes TFRecords and event files for the tests, with TensorFlow wherever it can make the file."""
 
-import os
 import struct
-import subprocess
-import sys
 
 import numpy as np
 import tensorflow as tf
-from harness import ENVIRONMENT, OPSCOPE
 from tensorboard.compat.tensorflow_stub.pywrap_tensorflow import masked_crc32c
 
 FRAMING = 16
@@ -48,17 +44,3 @@ def features(**named):
 
 def example(**named):
     return tf.train.Example(features=features(**named)).SerializeToString()
-
-
-def peak_memory(*arguments):
-    """In bytes. A child's peak starts at its parent's size, so a small program stands between."""
-    launcher = (
-        "import resource, subprocess, sys; done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL);"
-        "print(done.returncode, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    # The sanitizer would otherwise hold on to what was freed.
-    environment = {**ENVIRONMENT, "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":quarantine_size_mb=0"}
-    command = [sys.executable, "-S", "-c", launcher, OPSCOPE, *map(os.fspath, arguments)]
-    status, kilobytes = subprocess.run(command, capture_output=True, check=True, env=environment).stdout.split()
-    assert int(status) in (0, 1)
-    return int(kilobytes) * 1024

@@ -9,7 +9,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
 OPSCOPE = os.environ.get("OPSCOPE", str(ROOT / "build" / "opscope"))
-REPORTS = ["overview", "steps", "ops", "kernels", "input", "memory", "concurrency", "events", "info"]
+REPORTS = ["overview", "steps", "ops", "kernels", "input", "memory", "concurrency", "events", "hosts", "info"]
 
 # A sanitizer's usual exit status is 1, which opscope uses for damaged input.
 ENVIRONMENT = {**os.environ, "ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99", "COLUMNS": "120"}
@@ -25,6 +25,16 @@ def run(*arguments, status=0, env=None, **options):
 
 def report(*arguments, **options):
     return json.loads(run(*arguments, "--json", **options).stdout)
+
+
+def peak_memory(*arguments):
+    """The command's most resident bytes. GNU time starts it, as a child of this process would inherit our peak."""
+    command = ["time", "--quiet", "--format=%M", OPSCOPE, *map(str, arguments)]
+    # The sanitizer would otherwise hold on to what was freed.
+    environment = {**ENVIRONMENT, "ASAN_OPTIONS": ENVIRONMENT["ASAN_OPTIONS"] + ":quarantine_size_mb=0"}
+    done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, timeout=120, env=environment)
+    assert done.returncode in (0, 1), done.stderr
+    return 1024 * int(done.stderr.split()[-1])
 
 
 def summary(*arguments, **options):

@@ -13,11 +13,10 @@ from data_support import (
     LFS_POINTER,
     example,
     header,
-    peak_memory,
     read_records,
     write_records,
 )
-from harness import flip, report, run, summary
+from harness import flip, peak_memory, report, run, summary
 
 STRIDE = 100 + FRAMING
 PACKINGS = {"none": bytes, "gzip": lambda content: gzip.compress(content, 1), "zlib": zlib.compress}

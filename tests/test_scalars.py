@@ -13,8 +13,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 import tensorflow as tf
-from data_support import FOREIGN_FILES, example, peak_memory, write_records
-from harness import ENVIRONMENT, FIXTURES, OPSCOPE, by, flip, report, run, summary, table
+from data_support import FOREIGN_FILES, example, write_records
+from harness import ENVIRONMENT, FIXTURES, OPSCOPE, by, flip, peak_memory, report, run, summary, table
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.event_file_writer import EventFileWriter

@@ -46,7 +46,7 @@ def test_the_newest_run_is_read_and_the_others_named(tmp_path):
 def test_one_of_several_hosts(tmp_path):
     (tmp_path / "a.xplane.pb").write_bytes(REAL)
     (tmp_path / "b.xplane.pb").write_bytes(unzipped("slow_map/host.xplane.pb.gz"))
-    assert "--host chooses another: b" in run(tmp_path).stderr
+    assert "--host chooses another: b" in run("input", tmp_path).stderr
     assert summary(tmp_path, "--host", "b")["bottleneck"] == "input"
     assert "the hosts are a, b" in run(tmp_path, "--host", "c", status=2).stderr
 

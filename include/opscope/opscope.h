@@ -146,6 +146,31 @@ bool osc_report_is_live(const osc_report *report);
  * and otherwise a report to free before the live one. Its text and CSV have no headings, as they continue a table. */
 osc_status osc_follow(osc_report *report, const osc_options *options, osc_report **news, osc_error *error);
 
+/* ---- Spreading a report over machines that share storage and run one release ----
+ *
+ *   osc_merger_new() -> osc_summarize() of each part, anywhere -> osc_merger_add() of each, in order
+ *   -> osc_merger_finish(), which gives what osc_run() would */
+
+typedef struct osc_merger osc_merger;
+
+/* Finds the files, and reads none of them whole. */
+osc_status osc_merger_new(const char *command, const char *const *paths, size_t path_count, const osc_options *options,
+                          osc_merger **merger, osc_error *error);
+void osc_merger_free(osc_merger *merger);
+
+/* Returns NULL past the last. With no parts at all the work cannot be split, so use osc_run(). */
+const char *osc_merger_part_at(const osc_merger *merger, size_t index);
+
+/* Give the merger's command and options. A file that cannot be read is no failure here: its summary says so. A summary
+ * is for passing on, not for keeping. */
+osc_status osc_summarize(const char *command, const char *path, const osc_options *options, FILE *out,
+                         osc_error *error);
+
+osc_status osc_merger_add(osc_merger *merger, const void *summary, size_t size, osc_error *error);
+
+/* The report may outlive the merger, which can then only be freed. */
+osc_status osc_merger_finish(osc_merger *merger, osc_report **report, osc_error *error);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }

@@ -3,7 +3,7 @@
 #ifndef OSC_API_COMMANDS_H
 #define OSC_API_COMMANDS_H
 
-#include "analysis/analysis.h"
+#include "analysis/merging.h"
 #include "api/options.h"
 
 typedef struct {
@@ -27,6 +27,7 @@ typedef struct {
   osc_loader *load;                   /* optional: in place of the kind's, which it may change */
   osc_loader *open;                   /* optional: in place of all that osc_load_for() does */
   bool joins;                         /* a profile with its model */
+  const osc_merging *merging;         /* optional: for an input with parts */
 } osc_command;
 
 /* A command's own options, as pointers to osc_option. */

@@ -1,4 +1,5 @@
 /* The commands for a profile. */
+#include "analysis/hosts/hosts.h"
 #include "analysis/timeline/timeline.h"
 #include "analysis/trace/analysis.h"
 #include "api/commands.h"
@@ -29,14 +30,23 @@ const osc_command osc_profile_commands[] = {
     {{"overview", "PROFILE", "How long a step takes, what it is spent on, and what to change",
       OSC_OPTIONS(&steps.info, OSC_JOIN_OPTIONS)},
      {osc_report_overview},
-     .joins = true},
-    {{"steps", "PROFILE", "Every step, with its breakdown", OSC_OPTIONS(&steps.info)}, {osc_report_steps}},
+     .joins = true,
+     .merging = &osc_merged_overview},
+    {{"steps", "PROFILE", "Every step, with its breakdown", OSC_OPTIONS(&steps.info)},
+     {osc_report_steps},
+     .merging = &osc_merged_steps},
     {{"ops", "PROFILE", "Time by op, type, layer or scope; with a model, FLOP/s too",
       OSC_OPTIONS(&by.info, &steps.info, &window.info, OSC_JOIN_OPTIONS)},
      {osc_report_ops},
-     .joins = true},
+     .joins = true,
+     .merging = &osc_merged_ops},
     {{"kernels", "PROFILE", "GPU kernels, with their ops and launch settings", OSC_OPTIONS(&steps.info)},
-     {osc_report_kernels}},
+     {osc_report_kernels},
+     .merging = &osc_merged_kernels},
+    {{"hosts", "PROFILE", "Each host's and device's compute, communication and waiting; the straggler",
+      OSC_OPTIONS(&steps.info)},
+     {osc_report_hosts},
+     .merging = &osc_merged_hosts},
     {{"input", "PROFILE", "The wait for input, and the tf.data stage to fix", OSC_OPTIONS(&steps.info)},
      {osc_report_input}},
     {{"memory", "PROFILE|MODEL", "Peak memory and the tensors alive at it, as measured or as predicted for a model",

@@ -156,7 +156,10 @@ osc_status osc_load_for(const osc_command *command, osc_input *input, const osc_
   }
   if (status == OSC_OK && !command && input->kind == OSC_MODEL)
     osc_attach_weights(input, query);
-  if (status == OSC_OK && joins && input->kind == OSC_PROFILE) {
+  /* Parts are read with the options alone, which do not name this model. */
+  if (input->splitting == OSC_LIST_PARTS_ONLY && model_path != query->device.model_path.data)
+    input->parts.count = 0;
+  if (status == OSC_OK && joins && input->kind == OSC_PROFILE && input->splitting != OSC_LIST_PARTS_ONLY) {
     status = osc_load_model_beside_profile(input, model_path, query, error);
   } else if (status == OSC_UNSUPPORTED) {
     unsigned others = kinds_at(input, path, ~wanted) & ~wanted;

@@ -1,9 +1,10 @@
 /* The public API: open a source, run a report on it, write the report. */
 #include <errno.h>
-#include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 
-#include "api/commands.h"
+#include "api/locale.h"
+#include "api/merge.h"
 #include "base/output.h"
 
 struct osc_source {
@@ -11,27 +12,13 @@ struct osc_source {
   /* What it was opened for. */
   const osc_command *command;
   osc_query query;
+  /* Of an input with parts: loaded when a report that merges none first needs it. */
+  osc_input *first_host;
+  pthread_mutex_t lock;
 };
 
 const char *osc_version(void) {
   return OSC_VERSION;
-}
-
-/* The host program's locale may have decimal commas. It is set aside for this thread alone. */
-typedef struct {
-  locale_t own;
-  locale_t previous;
-} locale_guard;
-
-static locale_guard use_plain_numbers(void) {
-  locale_t own = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-  return (locale_guard){own, uselocale(own)};
-}
-
-static void restore_locale(locale_guard guard) {
-  uselocale(guard.previous);
-  if (guard.own)
-    freelocale(guard.own);
 }
 
 static osc_status load(osc_source *source, const char *name, const osc_options *options, osc_error *error) {
@@ -43,6 +30,7 @@ static osc_status load(osc_source *source, const char *name, const osc_options *
   OSC_TRY(osc_parse_request(&input->arena, options, command ? &command->info : NULL, &request, error));
   source->command = command;
   source->query = request.query;
+  input->splitting = !command || command->merging ? OSC_SPLIT_HOSTS : OSC_LOAD_WHOLE;
   return input->arena.failed ? osc_no_memory(error) : osc_load_for(command, input, &request.query, error);
 }
 
@@ -52,11 +40,11 @@ osc_status osc_open_for(const char *command, const char *const *paths, size_t pa
   if (!*source)
     return osc_no_memory(error);
   osc_input *input = &(*source)->input;
-  for (size_t i = 0; i < path_count; i++)
-    OSC_PUSH(&input->arena, &input->paths, osc_copy(&input->arena, osc_cstr(paths[i])).data);
-  locale_guard locale = use_plain_numbers();
+  osc_input_set_paths(input, paths, path_count);
+  pthread_mutex_init(&(*source)->lock, NULL);
+  osc_locale_guard locale = osc_use_plain_numbers();
   osc_status status = load(*source, command, options, error);
-  restore_locale(locale);
+  osc_restore_locale(locale);
   if (status != OSC_OK) {
     osc_close(*source);
     *source = NULL;
@@ -69,9 +57,18 @@ osc_status osc_open(const char *const *paths, size_t path_count, const osc_optio
   return osc_open_for(NULL, paths, path_count, options, source, error);
 }
 
+static void free_input(osc_input *input) {
+  if (input)
+    osc_input_release(input);
+  free(input);
+}
+
 void osc_close(osc_source *source) {
-  if (source)
-    osc_input_release(&source->input);
+  if (!source)
+    return;
+  free_input(source->first_host);
+  osc_input_release(&source->input);
+  pthread_mutex_destroy(&source->lock);
   free(source);
 }
 
@@ -105,8 +102,37 @@ bool osc_source_suits(const osc_source *source, const char *command, const osc_o
   return suits;
 }
 
-static osc_status fill_report(const osc_input *input, const char *name, const osc_options *options, osc_report *report,
-                              osc_error *error) {
+static osc_status load_first_host(osc_source *source, const osc_query *query, osc_error *error) {
+  const osc_input *run = &source->input;
+  osc_input *host = calloc(1, sizeof *host);
+  if (!host)
+    return osc_no_memory(error);
+  *host = (osc_input){.paths = run->paths, .graph = run->graph, .model_was_named = run->model_was_named};
+  osc_status status = osc_kinds[OSC_PROFILE]->load(host, &(osc_query){query->jobs, query->progress}, error);
+  status = host->arena.failed ? osc_no_memory(error) : status;
+  if (status == OSC_OK)
+    source->first_host = host;
+  else
+    free_input(host);
+  return status;
+}
+
+static osc_status input_for(const osc_source *shared, const osc_command *command, const osc_query *query,
+                            const osc_input **input, osc_error *error) {
+  *input = &shared->input;
+  if (shared->input.parts.count == 0 || command->merging)
+    return OSC_OK;
+  osc_source *source = (osc_source *)shared;
+  pthread_mutex_lock(&source->lock);
+  osc_status status = source->first_host ? OSC_OK : load_first_host(source, query, error);
+  *input = source->first_host;
+  pthread_mutex_unlock(&source->lock);
+  return status;
+}
+
+static osc_status fill_report(const osc_source *source, const char *name, const osc_options *options,
+                              osc_report *report, osc_error *error) {
+  const osc_input *input = &source->input;
   const osc_input_kind *kind = osc_kinds[input->kind];
   const osc_command *command;
   if (name && input->only_for && strcmp(name, input->only_for) != 0)
@@ -122,11 +148,13 @@ static osc_status fill_report(const osc_input *input, const char *name, const os
   if (!request || !analysis)
     return osc_no_memory(error);
   OSC_TRY(osc_parse_request(&report->arena, options, &command->info, request, error));
+  OSC_TRY(input_for(source, command, &request->query, &input, error));
   OSC_EACH (warning, &input->warnings)
     osc_warn(report, "%s", *warning);
   report->shows_problem = input->damaged;
   *analysis = (osc_analysis){&report->arena, &request->query, input, input->trace};
-  osc_status status = command->run[input->kind](analysis, report, error);
+  osc_status status = input->parts.count ? osc_report_on_parts(command, analysis, report, error)
+                                         : command->run[input->kind](analysis, report, error);
   if (report->arena.failed)
     return osc_no_memory(error);
   OSC_TRY(status);
@@ -144,9 +172,9 @@ osc_status osc_run(const osc_source *source, const char *command, const osc_opti
   *report = calloc(1, sizeof **report);
   if (!*report)
     return osc_no_memory(error);
-  locale_guard locale = use_plain_numbers();
-  osc_status status = fill_report(&source->input, command, options, *report, error);
-  restore_locale(locale);
+  osc_locale_guard locale = osc_use_plain_numbers();
+  osc_status status = fill_report(source, command, options, *report, error);
+  osc_restore_locale(locale);
   if (status != OSC_OK) {
     osc_report_free(*report);
     *report = NULL;
@@ -173,16 +201,16 @@ const char *osc_report_warning_at(const osc_report *report, size_t index) {
 }
 
 osc_status osc_report_keep_rows(osc_report *report, osc_error *error) {
-  locale_guard locale = use_plain_numbers();
+  osc_locale_guard locale = osc_use_plain_numbers();
   osc_keep_rows(report);
-  restore_locale(locale);
+  osc_restore_locale(locale);
   return report->arena.failed ? osc_no_memory(error) : OSC_OK;
 }
 
 osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_error *error) {
   if (style->about_document && report->verdict.count == 0)
     return OSC_OK;
-  locale_guard locale = use_plain_numbers();
+  osc_locale_guard locale = osc_use_plain_numbers();
   bool complete = true;
   if (report->write_document && !style->about_document)
     complete = report->write_document(report, out);
@@ -194,7 +222,7 @@ osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_
     osc_render_html(report, out);
   else
     osc_render_text(report, style, out);
-  restore_locale(locale);
+  osc_restore_locale(locale);
   if (fflush(out) != 0 || ferror(out))
     return osc_fail(error, OSC_IO, "cannot write the output: %s", strerror(errno));
   return complete && !report->arena.failed ? OSC_OK : osc_no_memory(error);
@@ -235,9 +263,9 @@ osc_status osc_follow(osc_report *report, const osc_options *options, osc_report
   *news = calloc(1, sizeof **news);
   if (!*news)
     return osc_no_memory(error);
-  locale_guard locale = use_plain_numbers();
+  osc_locale_guard locale = osc_use_plain_numbers();
   osc_status status = fill_news(report, options, *news, error);
-  restore_locale(locale);
+  osc_restore_locale(locale);
   if (status != OSC_OK || ((*news)->tables.items[0].row_count == 0 && (*news)->warnings.count == 0)) {
     osc_report_free(*news);
     *news = NULL;

@@ -34,7 +34,7 @@ static const osc_option common_options[] = {
     {{"filter", "TEXT", "Rows that contain TEXT, or COLUMN=VALUE, COLUMN>N or COLUMN<N"},
      parse_word,
      SELECTING(filter)},
-    OSC_OPTION("host", "NAME", "Which host's profile to read, in a run with several", osc_parse_text, host),
+    OSC_OPTION("host", "NAME", "Only this host, of a run with a file for each", osc_parse_text, host),
     OSC_OPTION("jobs", "N", "Threads to use; all cores by default", parse_jobs, jobs),
 };
 

@@ -6,7 +6,10 @@
 /* The folder that the profiler was given, or the one that the user gave. */
 static const char *log_folder_of(osc_input *input) {
   const char *path = input->paths.items[0];
-  osc_str file = osc_cstr(input->trace->files.items[0]->path);
+  osc_str file = osc_cstr(input->parts.count ? input->parts.items[0] : input->trace->files.items[0]->path);
+  /* A host's file that is read by itself must find the model that its run would. */
+  if ((input->is_part || input->parts.count) && !osc_is_folder(path))
+    path = strchr(path, '/') ? osc_copy(&input->arena, osc_str_head(file, osc_str_find_last(file, "/") + 1)).data : ".";
   size_t layout = osc_str_find_last(file, "plugins/profile/");
   if (layout == OSC_NONE || (osc_is_folder(path) && strlen(path) <= layout))
     return path;

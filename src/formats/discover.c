@@ -11,6 +11,7 @@ typedef struct {
   const osc_format *format;
   osc_str folder;
   int64_t time;
+  int64_t rank; /* or OSC_UNKNOWN */
   size_t run;
 } candidate;
 
@@ -39,13 +40,18 @@ static const osc_format *format_of(const char *path, osc_str head) {
   return format ? format : osc_format_by_name(path);
 }
 
+static int64_t rank_in(const osc_format *format, osc_str head) {
+  return format->rank_of ? format->rank_of(head) : OSC_UNKNOWN;
+}
+
 static bool consider(void *context, const osc_found_file *file) {
   search *s = context;
   s->files_seen++;
   const osc_format *format = format_of(file->path, file->head);
   if (!format)
     return true;
-  candidate found = {.path = osc_copy(s->arena, osc_cstr(file->path)).data, .format = format};
+  candidate found = {
+      .path = osc_copy(s->arena, osc_cstr(file->path)).data, .format = format, .rank = rank_in(format, file->head)};
   found.folder = osc_str_head(osc_cstr(found.path), osc_str_find_last(osc_cstr(found.path), "/"));
   found.time = osc_capture_time(found.folder, file->status->st_mtime);
   return !s->arena->failed && OSC_PUSH(s->arena, &s->found, found);
@@ -83,15 +89,33 @@ static void keep_richest(search *s) {
     const candidate *previous = kept ? &s->found.items[kept - 1] : NULL;
     bool poorer = previous && osc_str_equal(previous->folder, file->folder) && previous->format != file->format;
     s->event_files += file->format->holds_profile != NULL;
-    if (!poorer && (!file->format->holds_profile || (only_containers && holds_profile(s, file))))
+    /* A file that was unpacked where it lay is no second host. */
+    bool is_copy = previous && osc_str_starts(osc_cstr(file->path), previous->path) &&
+                   strcmp(file->path + strlen(previous->path), ".gz") == 0;
+    if (!poorer && !is_copy && (!file->format->holds_profile || (only_containers && holds_profile(s, file))))
       s->found.items[kept++] = *file;
   }
   s->found.count = kept;
 }
 
+typedef struct {
+  osc_names keys;
+  osc_numbers counts;
+} rank_tally;
+
+/* A rank may have saved several captures. Each goes with the other ranks' of the same turn. */
+static size_t earlier_captures(osc_arena *arena, rank_tally *ranks, const candidate *file) {
+  size_t index = OSC_GROUP(arena, &ranks->keys, file->folder, OSC_BYTES_OF(file->rank));
+  if (index == ranks->counts.count)
+    OSC_PUSH(arena, &ranks->counts, 0);
+  return index < ranks->counts.count ? (size_t)ranks->counts.items[index]++ : 0;
+}
+
 /* Files with equal keys make one run. Steps are numbered, so their key is the name without its digits. */
-static osc_str run_key(osc_arena *arena, const candidate *file) {
+static osc_str run_key(osc_arena *arena, rank_tally *ranks, const candidate *file) {
   osc_str name = file_name(file->path);
+  if (file->rank != OSC_UNKNOWN)
+    return osc_cstr(osc_printf(arena, "/%zu", earlier_captures(arena, ranks, file)));
   if (file->format->siblings != OSC_FILES_ARE_STEPS)
     return file->format->siblings == OSC_FILES_ARE_HOSTS ? OSC_NO_STR : name;
   osc_bytes letters = {0};
@@ -120,9 +144,10 @@ static int newest_first(const void *left, const void *right) {
 
 static void choose_newest_run(search *s, osc_choice *choice) {
   osc_names keys = {0};
+  rank_tally ranks = {0};
   OSC_VEC(run) runs = {0};
   OSC_EACH (file, &s->found) {
-    file->run = OSC_GROUP(s->arena, &keys, file->folder, run_key(s->arena, file));
+    file->run = OSC_GROUP(s->arena, &keys, file->folder, run_key(s->arena, &ranks, file));
     if (file->run == runs.count)
       OSC_PUSH(s->arena, &runs, (run){.first = file, .time = file->time});
     if (file->run >= runs.count)
@@ -153,19 +178,16 @@ static osc_status explain_nothing_found(const search *s, const char *folder, osc
                   s->event_files ? " (its event files hold training logs only)" : "");
 }
 
-static osc_str host_of(const char *path) {
-  return osc_str_before(file_name(path), ".xplane");
-}
-
-static osc_status choose_host(osc_arena *arena, const char *host, osc_choice *choice, osc_error *error) {
+osc_status osc_choose_host(osc_input *input, const char *host, osc_choice *choice, osc_error *error) {
+  osc_arena *arena = &input->arena;
   const char *chosen = NULL;
   osc_bytes names = {0};
   OSC_EACH (path, &choice->paths) {
-    osc_str name = host_of(*path);
-    if (!chosen && (!host || osc_str_is(name, host)))
+    osc_str name = osc_host_of_file(*path);
+    if (!chosen && (!host || osc_str_is(name, host) || strcmp(*path, host) == 0))
       chosen = *path;
     else
-      OSC_PUSH(arena, &choice->other_hosts, osc_copy(arena, name).data);
+      OSC_PUSH(arena, &input->other_hosts, osc_copy(arena, name).data);
     osc_append(arena, &names, osc_cstr(osc_printf(arena, "%s%.*s", names.count ? ", " : "", OSC_FMT(name))));
   }
   if (!chosen)
@@ -176,20 +198,21 @@ static osc_status choose_host(osc_arena *arena, const char *host, osc_choice *ch
   return OSC_OK;
 }
 
-static bool are_hosts(osc_input *input, const osc_choice *choice) {
-  OSC_EACH (path, &choice->paths) {
-    osc_file *file;
-    osc_error ignored;
-    if (osc_input_open(input, *path, &file, &ignored) != OSC_OK)
-      return false;
-    const osc_format *format = format_of(*path, osc_file_head(&input->arena, file, OSC_HEAD_SIZE));
-    if (!format || format->siblings != OSC_FILES_ARE_HOSTS)
-      return false;
-  }
-  return true;
+static bool is_host_file(osc_input *input, const char *path) {
+  osc_file *file;
+  osc_error ignored;
+  if (osc_input_open(input, path, &file, &ignored) != OSC_OK)
+    return false;
+  osc_arena scratch = {0};
+  osc_str head = osc_file_head(&scratch, file, OSC_HEAD_SIZE);
+  const osc_format *format = format_of(path, head);
+  bool is_so = format && (format->siblings == OSC_FILES_ARE_HOSTS || rank_in(format, head) != OSC_UNKNOWN);
+  osc_release_scratch(&scratch, &input->arena);
+  osc_file_forget(file, file->stored);
+  return is_so;
 }
 
-osc_status osc_choose_files(osc_input *input, const char *host, osc_choice *choice, osc_error *error) {
+osc_status osc_choose_files(osc_input *input, osc_choice *choice, osc_error *error) {
   osc_arena *arena = &input->arena;
   const char *const *paths = input->paths.items;
   size_t path_count = input->paths.count;
@@ -210,9 +233,8 @@ osc_status osc_choose_files(osc_input *input, const char *host, osc_choice *choi
       return explain_nothing_found(&s, paths[i], error);
     choose_newest_run(&s, choice);
   }
-  if (arena->failed)
-    return osc_no_memory(error);
-  if (choice->paths.count && (host || (choice->paths.count > 1 && are_hosts(input, choice))))
-    return choose_host(arena, host, choice, error);
-  return OSC_OK;
+  choice->are_hosts = choice->paths.count > 1;
+  for (size_t i = 0; choice->are_hosts && i < choice->paths.count; i++)
+    choice->are_hosts = is_host_file(input, choice->paths.items[i]);
+  return arena->failed ? osc_no_memory(error) : OSC_OK;
 }

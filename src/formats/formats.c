@@ -27,6 +27,7 @@ const osc_format osc_formats[] = {
      .memory_remedy = use_xplane,
      .matches = osc_is_chrome_trace,
      .load = osc_load_chrome_trace,
+     .rank_of = osc_kineto_rank,
      .might_match = osc_is_long_json,
      .usual_name = ".trace.json"},
     {.name = "legacy trace",

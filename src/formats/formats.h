@@ -19,6 +19,8 @@ typedef struct {
   osc_status (*load)(const osc_load *load, osc_error *error);
   /* What several such files in one folder are. */
   enum { OSC_FILES_ARE_RUNS, OSC_FILES_ARE_HOSTS, OSC_FILES_ARE_STEPS } siblings;
+  /* For a format whose files are hosts only if they say so: the rank, or OSC_UNKNOWN. */
+  int64_t (*rank_of)(osc_str head);
   /* A looser test, for a file that the user named and that nothing matches. */
   bool (*might_match)(osc_str head);
   /* For a container that often holds no profile: looks through the whole content. */
@@ -71,6 +73,7 @@ osc_status osc_load_tfprof(const osc_load *load, osc_error *error);
 bool osc_is_timeline(osc_str head);
 bool osc_is_chrome_trace(osc_str head);
 bool osc_is_long_json(osc_str head);
+int64_t osc_kineto_rank(osc_str head);
 osc_status osc_load_chrome_trace(const osc_load *load, osc_error *error);
 
 bool osc_is_legacy_trace(osc_str head);

@@ -103,24 +103,40 @@ static const char *list_some(osc_arena *arena, const osc_texts *names) {
   return names->count > MOST_NAMES_IN_WARNING ? osc_printf(arena, "%s and more (see `opscope info`)", list) : list;
 }
 
-osc_status osc_load_profile(osc_input *input, const osc_query *query, osc_error *error) {
-  osc_choice choice = {0};
+static osc_status load_one_host(osc_input *input, const osc_query *query, osc_choice *choice, osc_error *error) {
+  if (choice->paths.count && (query->host.data || choice->are_hosts))
+    OSC_TRY(osc_choose_host(input, query->host.data, choice, error));
   input->trace = OSC_NEW(&input->arena, osc_trace, 1);
   if (!input->trace)
     return osc_no_memory(error);
   input->trace->timeline = OSC_EMPTY_MEMO;
-  OSC_TRY(osc_choose_files(input, query->host.data, &choice, error));
   const osc_load load = {input->trace, query->jobs, &query->progress};
-  OSC_TRY(load_trace(input, &load, choice.paths.items, choice.paths.count, error));
+  OSC_TRY(load_trace(input, &load, choice->paths.items, choice->paths.count, error));
   OSC_EACH (gap, &input->trace->gaps)
     osc_input_warn(input, input->trace->damage != NULL, "%s", *gap);
+  if (input->other_hosts.count && !query->host.data)
+    osc_input_warn(input, false, "this covers one of the run's %zu hosts, %s; --host chooses another: %s",
+                   input->other_hosts.count + 1, choice->paths.items[0], list_some(&input->arena, &input->other_hosts));
+  return OSC_OK;
+}
+
+static bool can_be_opened_again(const osc_texts *paths) {
+  OSC_EACH (path, paths)
+    if (!osc_is_regular_file(*path))
+      return false;
+  return true;
+}
+
+osc_status osc_load_profile(osc_input *input, const osc_query *query, osc_error *error) {
+  osc_choice choice = {0};
+  OSC_TRY(osc_choose_files(input, &choice, error));
+  if (input->splitting != OSC_LOAD_WHOLE && choice.are_hosts && !query->host.data && can_be_opened_again(&choice.paths))
+    input->parts = choice.paths;
+  else if (input->splitting != OSC_LIST_PARTS_ONLY)
+    OSC_TRY(load_one_host(input, query, &choice, error));
   if (choice.other_runs.count)
     osc_input_warn(input, false, "read the newest run, %s; also here: %s", choice.paths.items[0],
                    list_some(&input->arena, &choice.other_runs));
-  if (choice.other_hosts.count && !query->host.data)
-    osc_input_warn(input, false, "this covers one of the run's %zu hosts, %s; --host chooses another: %s",
-                   choice.other_hosts.count + 1, choice.paths.items[0], list_some(&input->arena, &choice.other_hosts));
   input->other_runs = choice.other_runs;
-  input->other_hosts = choice.other_hosts;
   return OSC_OK;
 }

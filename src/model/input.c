@@ -2,6 +2,18 @@
 
 #include "model/trace.h"
 
+void osc_input_set_paths(osc_input *input, const char *const *paths, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    OSC_PUSH(&input->arena, &input->paths, osc_copy(&input->arena, osc_cstr(paths[i])).data);
+}
+
+osc_str osc_host_of_file(const char *path) {
+  osc_str name = osc_str_after_last(osc_cstr(path), "/");
+  for (const char *const *ending = OSC_LIST(".xplane", ".pt.trace", ".trace", ".json"); *ending; ending++)
+    name = osc_str_before(name, *ending);
+  return name;
+}
+
 osc_status osc_input_open(osc_input *input, const char *path, osc_file **file, osc_error *error) {
   size_t known = osc_names_find(&input->file_paths, osc_cstr(path));
   if (known < input->files.count) {

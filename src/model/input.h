@@ -21,6 +21,10 @@ typedef struct {
   bool model_was_named; /* rather than found beside a profile */
   osc_texts other_runs; /* found in the folder but not read, newest first */
   osc_texts other_hosts;
+  /* Whether the loader may list `parts`, files to be summarised one at a time, in place of loading. */
+  enum { OSC_LOAD_WHOLE, OSC_SPLIT_HOSTS, OSC_LIST_PARTS_ONLY } splitting;
+  osc_texts parts;
+  bool is_part;
   /* A loader sets its own member, which lives in the arena. */
   struct osc_trace *trace;
   struct osc_graph *graph;
@@ -31,6 +35,12 @@ typedef struct {
 } osc_input;
 
 typedef osc_status osc_loader(osc_input *input, const osc_query *query, osc_error *error);
+
+/* Copies them. */
+void osc_input_set_paths(osc_input *input, const char *const *paths, size_t count);
+
+/* The name of the host that saved a profile, as --host takes it. */
+osc_str osc_host_of_file(const char *path);
 
 /* The file stays open until the input is released, and no output may replace it. A path is opened only once, so a
  * pipe can be looked at and then read. The error names the path. */

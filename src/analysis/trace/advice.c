@@ -98,6 +98,20 @@ static const struct {
             .remedy = "Give every replica equal work: dataset.batch(n, drop_remainder=True), or "
                       "bucket_by_sequence_length(). If the work is equal, check that device's clock and temperature.",
         },
+    [OSC_SLOW_HOST] =
+        {
+            .id = "straggler",
+            .text = "The other hosts wait for one that is slower.",
+            .remedy = "See what holds it up with `opscope overview --host NAME`. Give every host an equal shard of the "
+                      "data, and move logging and checkpoints off the training loop.",
+        },
+    [OSC_UNEVEN_STEPS] =
+        {
+            .id = "uneven_replicas",
+            .text = "Replicas take turns at being the slowest, and the others wait.",
+            .remedy = "Even out the work in each step: batch examples of like size, as bucket_by_sequence_length() "
+                      "does, and prefetch more input.",
+        },
     [OSC_LOW_DEVICE_USE] =
         {
             .id = "low_device_use",

@@ -74,6 +74,19 @@ static void measure_device(const osc_analysis *a, size_t device, osc_device_uses
     OSC_PUSH(a->arena, &uses->devices, use);
 }
 
+osc_numbers osc_working_devices(const osc_analysis *a) {
+  osc_numbers devices = {0};
+  bool *works = OSC_NEW(a->arena, bool, a->trace->devices.count);
+  if (!works)
+    return devices;
+  OSC_EACH (track, &a->trace->tracks)
+    works[track->device] |= holds_device_work(a->trace, track);
+  for (size_t device = 0; device < a->trace->devices.count; device++)
+    if (works[device])
+      OSC_PUSH(a->arena, &devices, (int64_t)device);
+  return devices;
+}
+
 osc_device_uses osc_measure_devices(const osc_analysis *a, const osc_steps *steps) {
   osc_device_uses uses = {0};
   choose_windows(a, steps, &uses);
@@ -81,14 +94,9 @@ osc_device_uses osc_measure_devices(const osc_analysis *a, const osc_steps *step
     *window = a->query->time.given ? osc_clip_span(*window, osc_chosen_window(a)) : *window;
     uses.window_time += (double)(window->end - window->start);
   }
-  bool *works = OSC_NEW(a->arena, bool, a->trace->devices.count);
-  if (!works)
-    return uses;
-  OSC_EACH (track, &a->trace->tracks)
-    works[track->device] |= holds_device_work(a->trace, track);
-  for (size_t device = 0; device < a->trace->devices.count; device++)
-    if (works[device])
-      measure_device(a, device, &uses);
+  osc_numbers devices = osc_working_devices(a);
+  OSC_EACH (device, &devices)
+    measure_device(a, (size_t)*device, &uses);
   return uses;
 }
 

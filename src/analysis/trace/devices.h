@@ -3,6 +3,7 @@
 #define OSC_ANALYSIS_TRACE_DEVICES_H
 
 #include "analysis/trace/steps.h"
+#include "base/sort.h"
 
 typedef struct {
   osc_str name;
@@ -22,6 +23,9 @@ typedef struct {
  * to the last.
  */
 osc_device_uses osc_measure_devices(const osc_analysis *a, const osc_steps *steps);
+
+/* The indexes of the accelerators that recorded work. */
+osc_numbers osc_working_devices(const osc_analysis *a);
 
 /* The mean over devices, or NaN if there are none. */
 double osc_device_busy_share(const osc_device_uses *uses);

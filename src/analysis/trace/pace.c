@@ -65,20 +65,20 @@ static void flag_warm_up(const osc_analysis *a, const osc_steps *steps, const st
   }
 }
 
-static void add_parts(double *sum, const double *parts, double weight) {
+void osc_add_parts(double *sum, const double *parts, double weight) {
   for (int part = 0; part < OSC_PART_COUNT; part++)
     sum[part] += weight * parts[part];
 }
 
-static double total(const double *parts) {
+double osc_parts_total(const double *parts) {
   double sum = 0;
   for (int part = 0; part < OSC_PART_COUNT; part++)
     sum += parts[part];
   return sum;
 }
 
-/* The time between neighbouring steps, without the odd long pause such as the end of an epoch. */
-static void measure_gap(const osc_analysis *a, osc_pace *pace) {
+/* The time between neighbouring steps, without the odd long pause such as the end of an epoch. False if none. */
+static bool measure_gap(const osc_analysis *a, osc_pace *pace) {
   osc_spans gaps = {0};
   osc_numbers lengths = {0};
   OSC_EACH (step, &pace->steps) {
@@ -97,9 +97,8 @@ static void measure_gap(const osc_analysis *a, osc_pace *pace) {
       count++;
     }
   }
-  add_parts(pace->gap_parts, parts, osc_share(1, count));
-  pace->gap = total(pace->gap_parts);
-  pace->summary.period = count > 0 ? pace->summary.mean + pace->gap : NAN;
+  osc_add_parts(pace->gap_parts, parts, osc_share(1, count));
+  return count > 0;
 }
 
 static void summarise(const osc_analysis *a, osc_pace *pace) {
@@ -117,12 +116,12 @@ static void summarise(const osc_analysis *a, osc_pace *pace) {
   OSC_EACH (step, &pace->steps) {
     if (!osc_step_counts(a->query, step))
       continue;
-    add_parts(pace->parts, step->parts, 1 / (double)summary->steps);
+    osc_add_parts(pace->parts, step->parts, 1 / (double)summary->steps);
     if (!step->warm_up || all_warm_up)
-      add_parts(pace->recurring, step->parts, 1 / steady_steps);
+      osc_add_parts(pace->recurring, step->parts, 1 / steady_steps);
   }
-  summary->mean = total(pace->parts);
-  summary->steady_mean = total(pace->recurring);
+  summary->mean = osc_parts_total(pace->parts);
+  summary->steady_mean = osc_parts_total(pace->recurring);
   summary->median = (double)osc_median(&times);
   summary->p95 = (double)osc_quantile(&times, 0.95);
   summary->least = (double)osc_quantile(&times, 0);
@@ -141,18 +140,11 @@ static void measure_steps(const osc_analysis *a, osc_pace *pace) {
       OSC_PUSH(a->arena, &main, step);
   flag_partial(a, &pace->steps, &main);
   flag_warm_up(a, &pace->steps, &main);
-  summarise(a, pace);
-  if (!pace->steps.gaps_unknown)
-    measure_gap(a, pace);
-  add_parts(pace->recurring, pace->gap_parts, 1);
 }
 
-osc_status osc_measure_pace(const osc_analysis *a, osc_pace *pace, osc_error *error) {
+void osc_sum_up_pace(const osc_analysis *a, osc_pace *pace, bool has_gap) {
   static const char *const sources[] = {
       [OSC_STEPS_NONE] = "none", [OSC_STEPS_MARKED] = "marked", [OSC_STEPS_INFERRED] = "inferred"};
-  *pace = (osc_pace){.steps = osc_find_steps(a)};
-  OSC_TRY(osc_check_chosen_steps(a->query, &pace->steps, error));
-  pace->activities = osc_find_activities(a, OSC_NONE);
   pace->summary = (osc_pace_summary){.source = sources[pace->steps.source],
                                      .mean = NAN,
                                      .median = NAN,
@@ -162,18 +154,29 @@ osc_status osc_measure_pace(const osc_analysis *a, osc_pace *pace, osc_error *er
                                      .deviation = NAN,
                                      .steady_mean = NAN,
                                      .period = NAN};
-  if (pace->steps.count) {
-    measure_steps(a, pace);
-  } else {
-    osc_split_span(&pace->activities, (osc_span){a->trace->first_start, a->trace->last_end}, pace->parts);
-    add_parts(pace->recurring, pace->parts, 1);
-  }
-  pace->time = total(pace->parts);
-  pace->recurring_time = total(pace->recurring);
+  if (pace->steps.count)
+    summarise(a, pace);
+  osc_add_parts(pace->recurring, pace->steps.count ? pace->gap_parts : pace->parts, 1);
+  pace->gap = osc_parts_total(pace->gap_parts);
+  pace->summary.period = has_gap ? pace->summary.mean + pace->gap : NAN;
+  pace->time = osc_parts_total(pace->parts);
+  pace->recurring_time = osc_parts_total(pace->recurring);
   pace->bottleneck = osc_largest_part(pace->parts);
   /* Time that nothing accounts for is Python's only in a trace that accounts for some. */
   bool known = pace->parts[OSC_PART_PYTHON] < pace->time || (pace->steps.count && pace->time > 0);
   pace->summary.bottleneck = known ? osc_parts[pace->bottleneck].key : NULL;
+}
+
+osc_status osc_measure_pace(const osc_analysis *a, osc_pace *pace, osc_error *error) {
+  *pace = (osc_pace){.steps = osc_find_steps(a)};
+  OSC_TRY(osc_check_chosen_steps(a->query, &pace->steps, error));
+  pace->activities = osc_find_activities(a, OSC_NONE);
+  if (pace->steps.count)
+    measure_steps(a, pace);
+  else
+    osc_split_span(&pace->activities, (osc_span){a->trace->first_start, a->trace->last_end}, pace->parts);
+  bool has_gap = !pace->steps.gaps_unknown && measure_gap(a, pace);
+  osc_sum_up_pace(a, pace, has_gap);
   return a->arena->failed ? osc_no_memory(error) : OSC_OK;
 }
 

@@ -55,6 +55,12 @@ typedef struct {
 
 osc_status osc_measure_pace(const osc_analysis *a, osc_pace *pace, osc_error *error);
 
+/* Derives the rest from the steps and `gap_parts`, or with no steps, from `parts`. */
+void osc_sum_up_pace(const osc_analysis *a, osc_pace *pace, bool has_gap);
+
+void osc_add_parts(double *sum, const double *parts, double weight);
+double osc_parts_total(const double *parts);
+
 /* True for the steps that the figures are taken over. */
 bool osc_step_counts(const osc_query *query, const osc_step *step);
 

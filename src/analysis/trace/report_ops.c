@@ -75,19 +75,27 @@ const osc_table_shape osc_op_shapes[OSC_BY_SCOPE + 1] = {
     [OSC_BY_SCOPE] = OSC_SHAPE("ops", "Scopes", osc_layer_row, scope_columns, 25),
 };
 
-static summary_row summarise(const osc_analysis *a, const osc_steps *steps, const osc_op_totals *totals) {
-  osc_device_uses uses = osc_measure_devices(a, steps);
-  double device_time = uses.window_time * (double)uses.devices.count;
-  double busy = osc_device_busy_share(&uses) * device_time;
+static summary_row summarise(const osc_op_account *account) {
+  const osc_op_totals *totals = &account->totals;
+  const osc_op_sums *sums = &account->sums;
+  /* Multiplying by these leaves a figure alone, or makes it unknown. */
+  double if_devices = sums->has_devices ? 1 : NAN;
+  double if_costs = sums->has_costs ? 1 : NAN;
   return (summary_row){.ops = (int64_t)totals->ops.count,
                        .host_self = totals->self[0],
-                       .host_idle = totals->host_idle,
-                       .host_eager_share = osc_share(totals->eager_self[0], totals->self[0]),
-                       .device_self = uses.devices.count ? totals->self[1] : NAN,
-                       .device_busy = busy,
-                       .device_idle = device_time - busy,
-                       .device_eager_share =
-                           uses.devices.count ? osc_share(totals->eager_self[1], totals->self[1]) : NAN};
+                       .host_idle = sums->host_idle,
+                       .host_eager_share = osc_share(sums->host_eager, totals->self[0]),
+                       .device_self = if_devices * totals->self[1],
+                       .device_busy = if_devices * sums->device_busy,
+                       .device_idle = if_devices * (sums->device_time - sums->device_busy),
+                       .device_eager_share = if_devices * osc_share(sums->device_eager, totals->self[1]),
+                       .flops = if_costs * round(sums->flops),
+                       .matched_share =
+                           sums->has_model ? 1 - osc_share(sums->computing - sums->matched, sums->computing) : NAN,
+                       .costed_share = if_costs * osc_share(sums->costed, sums->computing),
+                       .peak_flops = if_costs * sums->peaks.flops,
+                       .peak_fp16_flops = if_costs * sums->peaks.fp16_flops,
+                       .peak_bytes = if_costs * sums->peaks.bytes};
 }
 
 static void say_totals(const osc_query *query, const osc_op_totals *totals, const summary_row *summary,
@@ -122,38 +130,62 @@ static void add_table(osc_report *report, osc_grouping by, const void *rows, siz
     osc_add_table(report, &osc_op_shapes[by], rows, count);
 }
 
-osc_status osc_report_ops(const osc_analysis *a, osc_report *report, osc_error *error) {
+osc_status osc_account_for_ops(const osc_analysis *a, osc_op_account *account, osc_join_result *join,
+                               osc_report *report, osc_error *error) {
   osc_steps steps = a->query->steps.given ? osc_find_steps(a) : (osc_steps){0};
-  osc_op_totals totals;
-  OSC_TRY(osc_sum_ops(a, &steps, &totals, error));
+  osc_op_totals *totals = &account->totals;
+  OSC_TRY(osc_sum_ops(a, &steps, totals, error));
   /* A window cuts ops short but not their FLOPs, so it gives no rates. */
-  osc_join_result join = {0};
+  *join = (osc_join_result){0};
   if (!a->query->time.given)
-    OSC_TRY(osc_join_costs(a, &totals, &join, report, error));
+    OSC_TRY(osc_join_costs(a, totals, join, report, error));
   else if (a->input->model_was_named)
     return osc_fail(error, OSC_USAGE, "--time can cut an op in two, so it gives no FLOPs; use --steps with --model");
-  summary_row summary = summarise(a, &steps, &totals);
-  summary.flops = join.has_costs ? round(join.total.flops) : NAN;
-  summary.matched_share = osc_matched_share(&join);
-  summary.costed_share = join.has_costs ? osc_share(join.total.measured_time, join.time) : NAN;
-  summary.peak_flops = join.has_costs ? join.peaks.flops_per_second[OSC_FP32] : NAN;
-  summary.peak_fp16_flops = join.has_costs ? join.peaks.flops_per_second[OSC_FP16] : NAN;
-  summary.peak_bytes = join.has_costs ? join.peaks.bytes_per_second : NAN;
+  osc_device_uses uses = osc_measure_devices(a, &steps);
+  const osc_peaks *peaks = &join->peaks;
+  account->sums = (osc_op_sums){
+      .host_idle = totals->host_idle,
+      .host_eager = totals->eager_self[0],
+      .device_eager = totals->eager_self[1],
+      .device_time = uses.window_time * (double)uses.devices.count,
+      .flops = join->total.flops,
+      .computing = join->time,
+      .matched = join->time - join->time_by_match[OSC_NO_MATCH],
+      .costed = join->total.measured_time,
+      .peaks = {peaks->flops_per_second[OSC_FP32], peaks->flops_per_second[OSC_FP16], peaks->bytes_per_second},
+      .has_devices = uses.devices.count > 0,
+      .has_model = join->has_model,
+      .has_costs = join->has_costs};
+  OSC_EACH (device, &uses.devices)
+    account->sums.device_busy += device->busy;
+  return OSC_OK;
+}
+
+void osc_show_ops(const osc_analysis *a, const osc_op_account *account, osc_report *report) {
+  const osc_op_totals *totals = &account->totals;
+  summary_row summary = summarise(account);
   osc_set_summary(report, &summary_shape, &summary);
-  say_totals(a->query, &totals, &summary, report);
-  if (join.has_costs)
-    osc_say_join(a, &join, report);
+  say_totals(a->query, totals, &summary, report);
   osc_grouping by = a->query->by;
   if (by == OSC_BY_OP || by == OSC_BY_TYPE) {
-    osc_op_rows rows = by == OSC_BY_OP ? totals.ops : osc_ops_by_type(a, &totals);
-    add_table(report, by, rows.items, rows.count, join.has_costs);
-    return OSC_OK;
+    osc_op_rows rows = by == OSC_BY_OP ? totals->ops : osc_ops_by_type(a, totals);
+    add_table(report, by, rows.items, rows.count, account->sums.has_costs);
+    return;
   }
-  osc_layer_rows rows = by == OSC_BY_LAYER ? osc_ops_by_layer(a, &totals) : osc_ops_by_scope(a, &totals);
-  add_table(report, by, rows.items, rows.count, join.has_costs);
+  osc_layer_rows rows = by == OSC_BY_LAYER ? osc_ops_by_layer(a, totals) : osc_ops_by_scope(a, totals);
+  add_table(report, by, rows.items, rows.count, account->sums.has_costs);
   if (rows.count && !osc_has_layers(&rows))
     osc_warn(report, "the ops in this profile carry no layer names, as is usual in eager mode; %s",
              osc_for_framework(a->trace, "profile the step inside a tf.function, or use --by type",
                                "use jax.named_scope, or --by type", "use --by type"));
+}
+
+osc_status osc_report_ops(const osc_analysis *a, osc_report *report, osc_error *error) {
+  osc_op_account account;
+  osc_join_result join;
+  OSC_TRY(osc_account_for_ops(a, &account, &join, report, error));
+  osc_show_ops(a, &account, report);
+  if (join.has_costs)
+    osc_say_join(a, &join, report);
   return OSC_OK;
 }

@@ -1,19 +1,15 @@
 /* `overview`: how long a step takes, what on, and what to change. */
-#include "analysis/roofline/reports.h"
 #include "analysis/trace/findings.h"
 #include "analysis/trace/op_tables.h"
+#include "analysis/trace/overview.h"
 #include "base/sort.h"
 
 enum { TOP_ROWS = 10, TOP_ROWS_IN_TEXT = 5 };
 
 typedef struct {
   osc_pace_summary pace;
-  const char *hardware;
+  osc_overview_facts facts;
   const char *framework;
-  double device_busy_share;
-  int64_t peak_memory;
-  osc_throughput throughput;
-  bool partial;
 } summary_row;
 
 typedef struct {
@@ -25,16 +21,16 @@ typedef struct {
 
 static const osc_column summary_columns[] = {
     OSC_PACE_COLUMNS(summary_row),
-    OSC_COLUMN(summary_row, hardware, "hardware", NULL, OSC_AS_IS, 0),
+    OSC_COLUMN(summary_row, facts.hardware, "hardware", NULL, OSC_AS_IS, 0),
     OSC_COLUMN(summary_row, framework, "framework", NULL, OSC_AS_IS, 0),
-    OSC_COLUMN(summary_row, device_busy_share, "device_busy_share", NULL, OSC_SHARE, 0),
-    OSC_COLUMN(summary_row, peak_memory, "peak_memory_bytes", NULL, OSC_BYTES, 0),
-    OSC_COLUMN(summary_row, throughput.flops, "step_flops", NULL, OSC_LARGE, 0),
-    OSC_COLUMN(summary_row, throughput.flops_per_second, "flops_per_second", NULL, OSC_LARGE, 0),
-    OSC_COLUMN(summary_row, throughput.utilisation, "utilisation_share", NULL, OSC_SHARE, 0),
-    OSC_COLUMN(summary_row, throughput.matched_share, "matched_share", NULL, OSC_SHARE, 0),
-    OSC_COLUMN(summary_row, throughput.costed_share, "costed_share", NULL, OSC_SHARE, 0),
-    OSC_COLUMN(summary_row, partial, "partial", NULL, OSC_AS_IS, 0),
+    OSC_COLUMN(summary_row, facts.device_busy_share, "device_busy_share", NULL, OSC_SHARE, 0),
+    OSC_COLUMN(summary_row, facts.peak_memory, "peak_memory_bytes", NULL, OSC_BYTES, 0),
+    OSC_COLUMN(summary_row, facts.throughput.flops, "step_flops", NULL, OSC_LARGE, 0),
+    OSC_COLUMN(summary_row, facts.throughput.flops_per_second, "flops_per_second", NULL, OSC_LARGE, 0),
+    OSC_COLUMN(summary_row, facts.throughput.utilisation, "utilisation_share", NULL, OSC_SHARE, 0),
+    OSC_COLUMN(summary_row, facts.throughput.matched_share, "matched_share", NULL, OSC_SHARE, 0),
+    OSC_COLUMN(summary_row, facts.throughput.costed_share, "costed_share", NULL, OSC_SHARE, 0),
+    OSC_COLUMN(summary_row, facts.partial, "partial", NULL, OSC_AS_IS, 0),
 };
 static const osc_column part_columns[] = {
     OSC_COLUMN(part_row, part, "part", "part", OSC_AS_IS, 0),
@@ -88,7 +84,9 @@ static void add_top_ops(const osc_analysis *a, const osc_op_totals *totals, osc_
           osc_has_layers(&layers) ? layers.count : 0);
 }
 
-static void say_verdict(const osc_analysis *a, const osc_pace *pace, const summary_row *summary, osc_report *report) {
+void osc_say_overview(const osc_analysis *a, const osc_overview *overview, osc_report *report) {
+  const osc_pace *pace = &overview->pace;
+  const osc_overview_facts *facts = &overview->facts;
   osc_say_pace(a, pace, report);
   double share = osc_share(pace->parts[pace->bottleneck], pace->time);
   if (pace->summary.bottleneck)
@@ -106,43 +104,52 @@ static void say_verdict(const osc_analysis *a, const osc_pace *pace, const summa
   if (pace->summary.warm_up_steps && steady != pace->bottleneck)
     osc_say(report, "After warm-up the largest part, %s, is %s.",
             osc_show_share(osc_recurring_share(pace, steady)).text, osc_parts[steady].meaning);
-  const char *busy = isnan(summary->device_busy_share) ? ""
-                                                       : osc_printf(a->arena, ", busy %s of the time",
-                                                                    osc_show_share(summary->device_busy_share).text);
-  osc_say(report, "Hardware: %s%s.", summary->hardware, busy);
+  const char *busy = isnan(facts->device_busy_share)
+                         ? ""
+                         : osc_printf(a->arena, ", busy %s of the time", osc_show_share(facts->device_busy_share).text);
+  osc_say(report, "Hardware: %s%s.", facts->hardware, busy);
 }
 
-osc_status osc_report_overview(const osc_analysis *a, osc_report *report, osc_error *error) {
-  osc_pace pace;
-  OSC_TRY(osc_measure_pace(a, &pace, error));
-  osc_free_activities(a, &pace.activities);
-  osc_op_totals totals;
-  OSC_TRY(osc_sum_ops(a, &pace.steps, &totals, error));
-  osc_device_uses uses = osc_measure_devices(a, &pace.steps);
+void osc_add_overview_tables(const osc_analysis *a, const osc_overview *overview, osc_report *report) {
+  osc_set_summary(report, &summary_shape,
+                  &(summary_row){overview->pace.summary, overview->facts, osc_framework_names[a->trace->framework]});
+  add_breakdown(a, &overview->pace, report);
+  add_top_ops(a, &overview->totals, report);
+}
+
+osc_status osc_complete_overview(const osc_analysis *a, osc_overview *overview, osc_report *report, osc_error *error) {
+  osc_pace *pace = &overview->pace;
+  osc_op_totals *totals = &overview->totals;
+  osc_free_activities(a, &pace->activities);
+  OSC_TRY(osc_sum_ops(a, &pace->steps, totals, error));
+  osc_device_uses uses = osc_measure_devices(a, &pace->steps);
   osc_allocators allocators = osc_find_allocators(a);
   osc_pipeline pipeline = osc_find_pipeline(a);
-  summary_row summary = {.pace = pace.summary,
-                         .hardware = osc_describe_hardware(a),
-                         .framework = osc_framework_names[a->trace->framework],
-                         .device_busy_share = osc_device_busy_share(&uses),
-                         .peak_memory = allocators.count ? allocators.items[0].peak : OSC_UNKNOWN,
-                         .partial = a->trace->damage != NULL};
-  say_verdict(a, &pace, &summary, report);
-  OSC_TRY(osc_measure_throughput(a, &pace, &totals, uses.devices.count, &summary.throughput, report, error));
-  osc_set_summary(report, &summary_shape, &summary);
-  add_breakdown(a, &pace, report);
-  add_top_ops(a, &totals, report);
+  overview->facts = (osc_overview_facts){.hardware = osc_describe_hardware(a),
+                                         .device_busy_share = osc_device_busy_share(&uses),
+                                         .peak_memory = allocators.count ? allocators.items[0].peak : OSC_UNKNOWN,
+                                         .partial = a->trace->damage != NULL};
+  osc_say_overview(a, overview, report);
+  OSC_TRY(osc_measure_throughput(a, pace, totals, uses.devices.count, &overview->facts.throughput, report, error));
 
   osc_advise_on_capture(a, report);
-  osc_advise_on_input(a, &pace, &pipeline, report);
-  osc_advise_on_host(a, &pace, &totals, report);
-  osc_advise_on_devices(a, &pace, &uses, report);
-  osc_advise_on_kernels(a, &pace, &totals, report);
-  osc_advise_on_memory(a, &allocators, &pace.steps, report);
-  if (pace.steps.count && uses.devices.count == 0) {
-    osc_critical_path path = osc_find_critical_path(a, &pace);
+  osc_advise_on_input(a, pace, &pipeline, report);
+  osc_advise_on_host(a, pace, totals, report);
+  osc_advise_on_devices(a, pace, &uses, report);
+  osc_advise_on_kernels(a, pace, totals, report);
+  osc_advise_on_memory(a, &allocators, &pace->steps, report);
+  if (pace->steps.count && uses.devices.count == 0) {
+    osc_critical_path path = osc_find_critical_path(a, pace);
     osc_advise_on_serial_graph(a, &path, report);
   }
   osc_rank_findings(report);
+  return OSC_OK;
+}
+
+osc_status osc_report_overview(const osc_analysis *a, osc_report *report, osc_error *error) {
+  osc_overview overview;
+  OSC_TRY(osc_measure_pace(a, &overview.pace, error));
+  OSC_TRY(osc_complete_overview(a, &overview, report, error));
+  osc_add_overview_tables(a, &overview, report);
   return OSC_OK;
 }

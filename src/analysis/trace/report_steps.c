@@ -1,5 +1,5 @@
 /* `steps`: every step, with its breakdown. */
-#include "analysis/trace/pace.h"
+#include "analysis/trace/overview.h"
 
 typedef struct {
   osc_pace_summary pace;
@@ -46,11 +46,9 @@ static const char *note_on(osc_arena *arena, const osc_step *step) {
   return step->warm_up ? "warm-up" : "";
 }
 
-osc_status osc_report_steps(const osc_analysis *a, osc_report *report, osc_error *error) {
-  osc_pace pace;
-  OSC_TRY(osc_measure_pace(a, &pace, error));
+void osc_show_steps(const osc_analysis *a, const osc_pace *pace, osc_report *report) {
   OSC_VEC(step_row) rows = {0};
-  OSC_EACH (step, &pace.steps) {
+  OSC_EACH (step, &pace->steps) {
     step_row row = {.number = step->number,
                     .kind = step->kind,
                     .start = step->span.start - a->trace->first_start,
@@ -61,8 +59,14 @@ osc_status osc_report_steps(const osc_analysis *a, osc_report *report, osc_error
     if (osc_step_is_chosen(a->query, step))
       OSC_PUSH(a->arena, &rows, row);
   }
-  osc_say_pace(a, &pace, report);
-  osc_set_summary(report, &summary_shape, &(summary_row){pace.summary});
+  osc_say_pace(a, pace, report);
+  osc_set_summary(report, &summary_shape, &(summary_row){pace->summary});
   osc_add_table(report, &osc_steps_shape, rows.items, rows.count);
+}
+
+osc_status osc_report_steps(const osc_analysis *a, osc_report *report, osc_error *error) {
+  osc_pace pace;
+  OSC_TRY(osc_measure_pace(a, &pace, error));
+  osc_show_steps(a, &pace, report);
   return OSC_OK;
 }

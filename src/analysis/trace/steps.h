@@ -15,11 +15,13 @@ typedef struct {
   double parts[OSC_PART_COUNT];
 } osc_step;
 
+typedef enum { OSC_STEPS_NONE, OSC_STEPS_MARKED, OSC_STEPS_INFERRED } osc_step_source;
+
 typedef struct {
   osc_step *items; /* in order of their starts */
   size_t count;
   size_t capacity;
-  enum { OSC_STEPS_NONE, OSC_STEPS_MARKED, OSC_STEPS_INFERRED } source;
+  osc_step_source source;
   bool gaps_unknown; /* the capture does not cover the time between steps */
 } osc_steps;
 

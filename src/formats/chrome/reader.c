@@ -312,3 +312,16 @@ osc_status osc_load_chrome_trace(const osc_load *load, osc_error *error) {
   osc_arena_release(&scratch);
   return status;
 }
+
+int64_t osc_kineto_rank(osc_str head) {
+  osc_str info = osc_str_from(head, osc_str_find(osc_str_before(head, "\"traceEvents\""), "\"distributedInfo\""));
+  osc_str rest = osc_str_from(info, osc_str_find(info, "\"rank\""));
+  size_t start = 0;
+  while (start < rest.size && !osc_is_digit(rest.data[start]) && rest.data[start] != ',')
+    start++;
+  size_t end = start;
+  while (end < rest.size && osc_is_digit(rest.data[end]))
+    end++;
+  int64_t rank;
+  return end > start && osc_str_to_int((osc_str){rest.data + start, end - start}, &rank) ? rank : OSC_UNKNOWN;
+}

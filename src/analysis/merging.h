@@ -1,0 +1,18 @@
+/* A report on many files, each of which is reduced to a small summary by itself, perhaps on another machine. */
+#ifndef OSC_ANALYSIS_MERGING_H
+#define OSC_ANALYSIS_MERGING_H
+
+#include "analysis/analysis.h"
+#include "base/wire.h"
+
+typedef struct {
+  /* `a` holds one file. Warnings and problems go to `notes`, and reach the merged report. */
+  osc_status (*summarize)(const osc_analysis *a, osc_report *notes, osc_writer *out, osc_error *error);
+  size_t state_size; /* the state starts as zeros */
+  /* Copies what it keeps. */
+  void (*add)(osc_arena *arena, void *state, osc_str summary);
+  /* `a` has only the arena and the query. At least one summary has been added. */
+  osc_status (*finish)(const osc_analysis *a, void *state, osc_report *report, osc_error *error);
+} osc_merging;
+
+#endif

@@ -1,0 +1,136 @@
+#include "api/merge.h"
+
+#include "base/crc32c.h"
+
+enum { SUMMARY_MAKER = 1, SUMMARY_PATH, SUMMARY_WARNINGS, SUMMARY_PROBLEM, SUMMARY_STATUS, SUMMARY_BODY, SUMMARY_CRC };
+
+static const char *maker_of(osc_arena *arena, const osc_command *command) {
+  return osc_printf(arena, "opscope %s %s", osc_version(), command->info.name);
+}
+
+static osc_status load_part(const osc_command *command, const osc_query *query, const osc_input *whole, osc_input *part,
+                            osc_error *error) {
+  if (part->arena.failed)
+    return osc_no_memory(error);
+  if (!whole)
+    return osc_load_for(command, part, query, error);
+  part->kind = whole->kind;
+  part->graph = command->joins ? whole->graph : NULL;
+  part->model_was_named = whole->model_was_named;
+  return osc_kinds[part->kind]->load(part, query, error);
+}
+
+static void put_warnings(osc_writer *out, const osc_texts *warnings) {
+  OSC_EACH (warning, warnings)
+    osc_put_bytes(out, SUMMARY_WARNINGS, osc_cstr(*warning));
+}
+
+osc_status osc_summarize_part(const osc_command *command, const char *path, const osc_query *query,
+                              const osc_input *whole, osc_writer *out, osc_error *error) {
+  osc_input part = {.is_part = true};
+  osc_report notes = {0};
+  osc_writer body = {&notes.arena};
+  OSC_PUSH(&part.arena, &part.paths, path);
+  osc_status status = load_part(command, query, whole, &part, error);
+  if (status == OSC_OK)
+    status = command->merging->summarize(&(osc_analysis){&notes.arena, query, &part, part.trace}, &notes, &body, error);
+  osc_put_bytes(out, SUMMARY_MAKER, osc_cstr(maker_of(out->arena, command)));
+  osc_put_bytes(out, SUMMARY_PATH, osc_cstr(path));
+  put_warnings(out, &part.warnings);
+  put_warnings(out, &notes.warnings);
+  osc_put_integer(out, SUMMARY_PROBLEM, part.damaged || notes.shows_problem);
+  osc_put_integer(out, SUMMARY_STATUS, status);
+  osc_put_bytes(out, SUMMARY_BODY, status == OSC_OK ? osc_bytes_str(&body.bytes) : osc_cstr(error->text));
+  osc_put_integer(out, SUMMARY_CRC, osc_crc32c_extend(0, osc_bytes_str(&out->bytes)));
+  bool has_memory = status != OSC_NO_MEMORY && !notes.arena.failed && !out->arena->failed;
+  osc_arena_release(&notes.arena);
+  osc_input_release(&part);
+  return has_memory ? OSC_OK : osc_no_memory(error);
+}
+
+static bool is_intact(osc_str summary) {
+  osc_wire in = osc_wire_of(summary);
+  osc_field field;
+  for (const char *before = in.at; osc_wire_next(&in, &field); before = in.at)
+    if (field.number == SUMMARY_CRC)
+      return osc_wire_done(&in) &&
+             field.value == osc_crc32c_extend(0, osc_str_head(summary, (size_t)(before - summary.data)));
+  return false;
+}
+
+/* Hosts tend to give the same warnings, so each is kept once. */
+static void keep_warning(osc_merge *merge, osc_str text, osc_str path) {
+  osc_arena *arena = &merge->report->arena;
+  size_t index = osc_names_add(arena, &merge->warning_texts, text);
+  if (index == merge->warnings.count)
+    OSC_PUSH(arena, &merge->warnings, (osc_part_warning){osc_copy(arena, text).data, osc_copy(arena, path).data});
+  if (index < merge->warnings.count)
+    merge->warnings.items[index].count++;
+}
+
+osc_status osc_merge_summary(osc_merge *merge, osc_str summary, osc_error *error) {
+  osc_arena *arena = &merge->report->arena;
+  const char *maker = maker_of(arena, merge->command);
+  if (!merge->state)
+    merge->state = osc_alloc(arena, 1, merge->command->merging->state_size);
+  if (arena->failed)
+    return osc_no_memory(error);
+  if (!is_intact(summary))
+    return osc_fail(error, OSC_CORRUPT, "this is no summary from osc_summarize(), or it was damaged on its way");
+  osc_str made_by = osc_wire_find(summary, SUMMARY_MAKER).bytes;
+  if (!osc_str_is(made_by, maker))
+    return osc_fail(error, OSC_USAGE, "a summary by `%.*s` cannot be merged by `%s`; install one release everywhere",
+                    OSC_FMT(made_by), maker);
+  osc_str path = osc_wire_find(summary, SUMMARY_PATH).bytes;
+  osc_str body = osc_wire_find(summary, SUMMARY_BODY).bytes;
+  osc_status status = (osc_status)osc_wire_find(summary, SUMMARY_STATUS).value;
+  osc_wire in = osc_wire_of(summary);
+  for (osc_str warning; osc_wire_next_message(&in, SUMMARY_WARNINGS, &warning);)
+    keep_warning(merge, warning, path);
+  merge->report->shows_problem |= status != OSC_OK || osc_wire_find(summary, SUMMARY_PROBLEM).value;
+  if (status == OSC_OK) {
+    merge->command->merging->add(arena, merge->state, body);
+    merge->added++;
+  } else {
+    keep_warning(merge, osc_cstr(osc_printf(arena, "left out: %.*s", OSC_FMT(body))), path);
+    if (merge->first_failure.code == OSC_OK)
+      osc_set_error(&merge->first_failure, status, "%.*s", OSC_FMT(body));
+  }
+  return arena->failed ? osc_no_memory(error) : OSC_OK;
+}
+
+osc_status osc_finish_merge(osc_merge *merge, const osc_query *query, osc_error *error) {
+  osc_report *report = merge->report;
+  if (merge->added == 0 && merge->first_failure.code == OSC_OK)
+    return osc_fail(error, OSC_USAGE, "there is no summary to merge");
+  if (merge->added == 0)
+    return (*error = merge->first_failure).code;
+  OSC_EACH (warning, &merge->warnings) {
+    if (warning->count > 1)
+      osc_warn(report, "%s and %zu more: %s", warning->first_path, warning->count - 1, warning->text);
+    else if (!strstr(warning->text, warning->first_path))
+      osc_warn(report, "%s: %s", warning->first_path, warning->text);
+    else
+      osc_warn(report, "%s", warning->text);
+  }
+  return merge->command->merging->finish(&(osc_analysis){&report->arena, query}, merge->state, report, error);
+}
+
+osc_status osc_report_on_parts(const osc_command *command, const osc_analysis *a, osc_report *report,
+                               osc_error *error) {
+  const osc_texts *parts = &a->input->parts;
+  osc_merge merge = {command, report};
+  osc_query quiet = *a->query;
+  quiet.progress = (osc_progress){0};
+  for (size_t i = 0; i < parts->count; i++) {
+    osc_tell_progress(&a->query->progress, "reading hosts", i, parts->count);
+    osc_arena scratch = {0};
+    osc_writer summary = {&scratch};
+    osc_status status = osc_summarize_part(command, parts->items[i], &quiet, a->input, &summary, error);
+    if (status == OSC_OK)
+      status = osc_merge_summary(&merge, osc_bytes_str(&summary.bytes), error);
+    osc_arena_release(&scratch);
+    OSC_TRY(status);
+  }
+  return osc_finish_merge(&merge, a->query, error);
+}
