@@ -40,9 +40,9 @@ def write_dataset(folder: Path) -> int:
     return IMAGES
 
 
-def write_logs(folder: Path) -> int:
+def write_logs(folder: Path, steps: int = STEPS) -> int:
     def log_every_step() -> None:
-        for step in tf.range(STEPS, dtype=tf.int64):
+        for step in tf.range(steps, dtype=tf.int64):
             for tag in range(TAGS):
                 tf.summary.scalar(f"metric_{tag}", tf.random.uniform([]), step)
 
@@ -50,7 +50,7 @@ def write_logs(folder: Path) -> int:
     with writer.as_default():
         tf.function(log_every_step)()
     writer.close()
-    return TAGS * STEPS
+    return TAGS * steps
 
 
 def files_in(folder: Path) -> list[str]:

@@ -1,13 +1,9 @@
-"""`flops` against tfprof and Keras's own layers, its growth with the graph, and how well profiles match models."""
+"""`flops` against tfprof and Keras's own layers, and how well profiles match models."""
 
 import json
-import sys
 from pathlib import Path
 
 from measure import OPSCOPE, ROOT, WORK, Cost, check, print_table, report, run, tool, typical
-
-sys.path.append(str(ROOT / "tests"))
-from protobuf_writer import message
 
 APPLICATIONS = WORK / "applications"
 
@@ -39,34 +35,8 @@ def check_against_tfprof() -> bool:
     return check("ResNet-50 against tfprof", figure, "100x", ratio >= 100)
 
 
-def write_chain(path: Path, length: int) -> None:
-    """As deep as it is long, with a scope for every ten nodes, and stored last node first."""
-
-    def name(index: int) -> str:
-        return f"layer_{index // 10}/add_{index % 10}"
-
-    shape = message((1, "shape"), (2, message((7, message((2, message((1, 8))))))))
-    with path.open("wb") as file:
-        for i in range(length - 1, 0, -1):
-            file.write(message((1, message((1, name(i)), (2, "AddV2"), (3, name(i - 1)), (3, name(i // 2))))))
-        file.write(message((1, message((1, name(0)), (2, "Placeholder"), (5, shape)))))
-
-
-def check_growth() -> bool:
-    costs = []
-    for length in 100_000, 1_000_000:
-        write_chain(WORK / "chain.pb", length)
-        if report("flops", WORK / "chain.pb", "--limit", 1)["summary"]["flops"] != 8 * (length - 1):
-            raise RuntimeError("the chain was miscounted")
-        costs.append(time_flops(WORK / "chain.pb", 5))
-    small, large = costs
-    ratio = large.seconds / small.seconds
-    figure = f"{small.seconds:.2f} s to {large.seconds:.2f} s ({ratio:.1f}x), in {large.peak_bytes / 1e6:.0f} MB"
-    return check("from 100,000 to a million nodes", figure, "at most 15x", ratio <= 15)
-
-
 def measure() -> bool:
-    return all([check_applications(), check_against_tfprof(), check_growth()])
+    return all([check_applications(), check_against_tfprof()])
 
 
 def measure_join() -> bool:

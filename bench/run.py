@@ -8,6 +8,7 @@ import data
 import model_memory
 import models
 import onnx_models
+import scale
 import speed
 import timeline
 import vars as variables
@@ -17,6 +18,10 @@ import web
 
 PARTS = {
     "speed": speed.measure,
+    "gpu": speed.measure_gpu,
+    "start": scale.measure_start,
+    "growth": scale.measure_growth,
+    "size": scale.measure_size,
     "json": chrome_json.measure,
     "advice": advice.measure,
     "models": models.measure,

@@ -1,10 +1,11 @@
-"""`overview` on a big real profile, beside XProf and xprof-rs; and `input` and `memory` beside `overview`."""
+"""`overview` on a big real profile and a GPU-shaped one, beside XProf and xprof-rs; and `input` and `memory` beside `overview`."""
 
 import shutil
 import tempfile
 from pathlib import Path
 
 from measure import OPSCOPE, WORK, Cost, big_profile, check, print_table, report, run, tool, typical
+from synthetic_profiles import write_gpu_profile
 
 ROUNDS = 7
 
@@ -15,8 +16,7 @@ def run_on_copy(profile: Path, *command: object) -> Cost:
         return run(*command, shutil.copy(profile, folder))
 
 
-def measure() -> bool:
-    profile = big_profile()
+def compare_on(profile: Path) -> bool:
     size = profile.stat().st_size
     print(f"Profile: {size / 1e6:.0f} MB, {report('info', profile)['summary']['events']:,} events\n")
     commands: dict[str, list[object]] = {
@@ -38,8 +38,18 @@ def measure() -> bool:
         ],
     )
     results = [check("peak memory", f"{ours.peak_bytes / size:.2f}x the file", "2.5x", ours.peak_bytes <= 2.5 * size)]
-    for name, least in [("xprof get_overview", 20), ("xprof-rs get_overview", 3)]:
+    for name, least in [("xprof get_overview", 30), ("xprof-rs get_overview", 4)]:
         results.append(check(f"against {name}", f"{ratio[name]:.1f}x as fast", f"{least}x", ratio[name] >= least))
     for name in ["opscope input", "opscope memory"]:
         results.append(check(name, f"{ratio[name]:.2f}x overview", "at most 1.5x", ratio[name] <= 1.5))
     return all(results)
+
+
+def measure() -> bool:
+    return compare_on(big_profile())
+
+
+def measure_gpu() -> bool:
+    profile = WORK / "gpu.xplane.pb"
+    write_gpu_profile(profile, 600)
+    return compare_on(profile)

@@ -17,7 +17,7 @@ from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
 from measure import OPSCOPE, WORK, big_profile, check, print_table, tool
-from timeline_traces import write_trace
+from synthetic_profiles import write_trace
 
 PIXELS = 1400
 ROUNDS = 15

@@ -67,11 +67,17 @@ size_t osc_names_add(osc_arena *arena, osc_names *names, osc_str name) {
 }
 
 size_t osc_names_add_parts(osc_arena *arena, osc_names *names, const osc_str *parts, size_t part_count) {
-  names->joined.count = 0;
+  size_t needed = 0;
+  for (size_t i = 0; i < part_count; i++)
+    needed += sizeof(uint32_t) + parts[i].size;
+  if (!OSC_RESERVE(arena, &names->joined, needed))
+    return OSC_NONE;
+  char *at = names->joined.items;
   for (size_t i = 0; i < part_count; i++) {
     uint32_t size = (uint32_t)parts[i].size;
-    if (!osc_append(arena, &names->joined, OSC_BYTES_OF(size)) || !osc_append(arena, &names->joined, parts[i]))
-      return OSC_NONE;
+    at = mempcpy(at, &size, sizeof size);
+    at = parts[i].size ? mempcpy(at, parts[i].data, parts[i].size) : at;
   }
+  names->joined.count = needed;
   return osc_names_add(arena, names, osc_bytes_str(&names->joined));
 }

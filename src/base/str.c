@@ -35,8 +35,11 @@ uint64_t osc_str_hash(osc_str text) {
 }
 
 size_t osc_str_find(osc_str text, const char *needle) {
-  const char *found = text.size ? memmem(text.data, text.size, needle, strlen(needle)) : NULL;
-  return found ? (size_t)(found - text.data) : OSC_NONE;
+  /* memmem() sets up a table first, which costs more than the search of a short name. */
+  const char *found = text.size && *needle ? memchr(text.data, *needle, text.size) : text.data;
+  if (found && text.size && *needle && needle[1])
+    found = memmem(found, text.size - (size_t)(found - text.data), needle, strlen(needle));
+  return found && text.size ? (size_t)(found - text.data) : OSC_NONE;
 }
 
 size_t osc_str_find_last(osc_str text, const char *needle) {
@@ -76,12 +79,20 @@ static bool any(osc_str text, const char *const *list, bool (*test)(osc_str, con
   return false;
 }
 
+/* Lists are long and misses are usual, so the first byte decides most of them. */
+static inline bool any_from_start(osc_str text, const char *const *list, bool (*test)(osc_str, const char *)) {
+  for (; *list; list++)
+    if ((text.size == 0 || **list == '\0' || **list == text.data[0]) && test(text, *list))
+      return true;
+  return false;
+}
+
 bool osc_str_is_any(osc_str text, const char *const *list) {
-  return any(text, list, osc_str_is);
+  return any_from_start(text, list, osc_str_is);
 }
 
 bool osc_str_starts_any(osc_str text, const char *const *list) {
-  return any(text, list, osc_str_starts);
+  return any_from_start(text, list, osc_str_starts);
 }
 
 bool osc_str_has_any(osc_str text, const char *const *list) {

@@ -1,6 +1,8 @@
 #include "model/relabel.h"
 
-void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {
+enum { RECENT_BITS = 14, RECENT_COUNT = 1 << RECENT_BITS };
+
+static size_t find_or_add(osc_relabeler *r, osc_label label) {
   /* Names are long and already shared, so their address stands for them. */
   int64_t fixed[] = {(intptr_t)label.name.data,
                      (int64_t)label.name.size,
@@ -15,6 +17,37 @@ void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {
       label.launch = osc_copy(&r->trace->arena, label.launch);
     OSC_PUSH(r->scratch, &r->added, label);
   }
+  return added;
+}
+
+static bool is_same_text(osc_str a, osc_str b) {
+  return a.size == b.size && (a.data == b.data || osc_str_equal(a, b));
+}
+
+static bool is_same_label(const osc_label *a, const osc_label *b) {
+  return a->name.data == b->name.data && a->name.size == b->name.size && a->category.data == b->category.data &&
+         a->shared_stats.data == b->shared_stats.data && a->program_id == b->program_id && a->flags == b->flags &&
+         a->kind == b->kind && a->activity == b->activity && is_same_text(a->op, b->op) &&
+         is_same_text(a->type, b->type) && is_same_text(a->hlo, b->hlo) && is_same_text(a->module, b->module) &&
+         is_same_text(a->launch, b->launch);
+}
+
+static size_t recent_slot(const osc_label *label) {
+  const uint64_t spread = 0x9e3779b97f4a7c15U;
+  uint64_t hash = ((uintptr_t)label->name.data + label->flags) * spread;
+  hash = (hash + (uintptr_t)label->op.data) * spread;
+  hash = (hash + (uintptr_t)label->hlo.data) * spread;
+  return (hash + (uintptr_t)label->launch.data) * spread >> (64 - RECENT_BITS);
+}
+
+void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {
+  if (!r->recent && r->track->count >= RECENT_COUNT)
+    r->recent = OSC_NEW(r->scratch, uint32_t, RECENT_COUNT);
+  uint32_t *guess = r->recent ? &r->recent[recent_slot(&label)] : NULL;
+  bool guessed = guess && *guess < r->added.count && is_same_label(&r->added.items[*guess], &label);
+  size_t added = guessed ? *guess : find_or_add(r, label);
+  if (guess)
+    *guess = (uint32_t)added;
   if (added < r->added.count)
     r->track->label[index] = (uint32_t)(r->trace->labels.count + added);
 }

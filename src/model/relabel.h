@@ -12,6 +12,7 @@ typedef struct {
   osc_arena *scratch; /* lives until the pass ends */
   osc_names keys;
   OSC_VEC(osc_label) added;
+  uint32_t *recent; /* guesses at `added` by the addresses of a label's texts, which spare hashing the texts */
 } osc_relabeler;
 
 /* Valid until the next osc_set_label(). */

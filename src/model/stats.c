@@ -103,7 +103,8 @@ static inline osc_word word_for(const osc_dictionary *dictionary, uint64_t id) {
   return index < dictionary->words.count ? dictionary->words.items[index] : (osc_word){{"", 0}, OSC_STAT_OTHER};
 }
 
-static inline void decode_value(const osc_dictionary *dictionary, const osc_field *field, osc_stat *stat) {
+__attribute__((always_inline)) static inline void decode_value(const osc_dictionary *dictionary, const osc_field *field,
+                                                               osc_stat *stat) {
   switch (field->number) {
   case XSTAT_REAL:
     stat->type = OSC_REAL;
@@ -128,11 +129,17 @@ static inline void decode_value(const osc_dictionary *dictionary, const osc_fiel
   }
 }
 
-static inline void decode_stat(const osc_dictionary *dictionary, osc_str message, osc_stat *stat) {
+__attribute__((always_inline)) static inline void decode_stat(const osc_dictionary *dictionary, osc_str message,
+                                                              osc_stat *stat) {
   uint64_t id = 0;
   stat->type = OSC_NO_VALUE;
   osc_wire wire = osc_wire_of(message);
-  for (osc_field field; osc_wire_next(&wire, &field);) {
+  /* Writers put the id first, and it is nearly always one byte. */
+  if (message.size >= 2 && message.data[0] == XSTAT_ID << 3 && (uint8_t)message.data[1] < 0x80) {
+    id = (uint8_t)message.data[1];
+    wire.at += 2;
+  }
+  for (osc_field field; !osc_wire_done(&wire) && osc_wire_next(&wire, &field);) {
     if (field.number == XSTAT_ID)
       id = field.value;
     else
@@ -161,19 +168,14 @@ osc_stat_cursor osc_stats_of(const osc_trace *trace, osc_ref event) {
   return osc_stats_at(osc_label_of(trace, event), osc_track_of(trace, event), event.index);
 }
 
-static inline bool next_stat(osc_stat_cursor *cursor, osc_stat *stat) {
-  osc_str message;
-  if (!osc_wire_done(&cursor->shared) && osc_wire_next_message(&cursor->shared, XMETADATA_STATS, &message)) {
-    decode_stat(cursor->dictionary, message, stat);
-    return true;
-  }
-  for (osc_field field; osc_wire_next(&cursor->own, &field);) {
-    if (field.number == XEVENT_STATS) {
-      decode_stat(cursor->dictionary, field.bytes, stat);
-      return true;
-    }
-  }
-  return false;
+__attribute__((always_inline)) static inline bool next_stat(osc_stat_cursor *cursor, osc_stat *stat) {
+  osc_field field;
+  bool found = !osc_wire_done(&cursor->shared) && osc_wire_next_message(&cursor->shared, XMETADATA_STATS, &field.bytes);
+  while (!found && osc_wire_next(&cursor->own, &field))
+    found = field.number == XEVENT_STATS;
+  if (found)
+    decode_stat(cursor->dictionary, field.bytes, stat);
+  return found;
 }
 
 bool osc_next_stat(osc_stat_cursor *cursor, osc_stat *stat) {

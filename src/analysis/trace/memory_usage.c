@@ -74,6 +74,11 @@ static void read_chunk(void *context, size_t chunk, unsigned worker) {
 
 static void put_in_time_order(osc_arena *arena, osc_allocator *allocator) {
   size_t count = allocator->events.count;
+  size_t in_order = 1;
+  while (in_order < count && allocator->events.items[in_order - 1].time <= allocator->events.items[in_order].time)
+    in_order++;
+  if (in_order >= count)
+    return;
   osc_sort_key *keys = osc_resize(arena, NULL, count, sizeof *keys);
   if (!keys)
     return;

@@ -1,6 +1,8 @@
 /* A host call and the device work that it starts share a correlation id. That, and not time, ties them together. */
 #include "formats/marks/marks.h"
 
+#include "base/sort.h"
+
 #define NO_OP UINT32_MAX
 
 typedef struct {
@@ -14,8 +16,7 @@ typedef OSC_VEC(launch) launch_list;
 typedef struct {
   osc_arena arena;
   launch_list *by_track;
-  launch_list all;
-  osc_map by_correlation;
+  launch_list all;       /* in order of correlation */
   atomic_bool **op_seen; /* by host track and event: this run of the op has had a device event */
 } linking;
 
@@ -74,20 +75,58 @@ static void inherit_from_op(osc_relabeler *r, const linking *l, size_t index, co
   osc_set_label(r, index, label);
 }
 
+/* The last launch with that id, or NULL. A stream runs its work in order, so the search starts where the last ended. */
+static const launch *find_launch(const launch_list *all, int64_t correlation, size_t *position) {
+  size_t low = *position && all->items[*position - 1].correlation <= correlation ? *position : 0;
+  size_t high = low;
+  for (size_t stride = 1; high < all->count && all->items[high].correlation <= correlation; stride *= 2) {
+    low = high + 1;
+    high = OSC_MIN(high + stride, all->count);
+  }
+  while (low < high) {
+    size_t middle = low + (high - low) / 2;
+    if (all->items[middle].correlation <= correlation)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  *position = low;
+  return low && all->items[low - 1].correlation == correlation ? &all->items[low - 1] : NULL;
+}
+
 static void link_device_track(osc_relabeler *r, void *context) {
   const linking *l = context;
   osc_track *track = r->track;
   if (osc_on_host(r->trace, track) || track->derived)
     return;
   track->launch = OSC_NEW(&r->trace->arena, osc_ref, track->count);
+  size_t position = 0;
   for (size_t i = 0; track->launch && i < track->count; i++) {
-    size_t found =
-        osc_map_get(&l->by_correlation, (uint64_t)osc_integer_of(osc_current_stats(r, i), OSC_STAT_CORRELATION));
-    const launch *cause = found == OSC_NONE ? NULL : &l->all.items[found];
+    const launch *cause =
+        find_launch(&l->all, osc_integer_of(osc_current_stats(r, i), OSC_STAT_CORRELATION), &position);
     track->launch[i] = cause ? cause->call : OSC_NO_REF;
     if (cause && cause->op != NO_OP && osc_is_work(osc_current_label(r, i)))
       inherit_from_op(r, l, i, cause);
   }
+}
+
+static void gather_launches(linking *l, size_t track_count) {
+  size_t count = 0;
+  for (size_t t = 0; t < track_count; t++)
+    count += l->by_track[t].count;
+  osc_sort_key *keys = osc_resize(&l->arena, NULL, count, sizeof *keys);
+  if (!keys || !OSC_RESERVE(&l->arena, &l->all, count))
+    return;
+  size_t added = 0;
+  for (size_t t = 0; t < track_count; t++)
+    for (size_t i = 0; i < l->by_track[t].count; i++)
+      keys[added++] = (osc_sort_key){l->by_track[t].items[i].correlation, (int64_t)t, i};
+  osc_sort_keys(&l->arena, keys, added);
+  for (size_t i = 0; i < added; i++)
+    l->all.items[l->all.count++] = l->by_track[keys[i].minor].items[keys[i].index];
+  osc_free(&l->arena, keys);
+  for (size_t t = 0; t < track_count; t++)
+    osc_free(&l->arena, l->by_track[t].items);
 }
 
 static void link_all(osc_trace *trace, unsigned jobs, linking *l) {
@@ -96,13 +135,7 @@ static void link_all(osc_trace *trace, unsigned jobs, linking *l) {
   if (!l->by_track || !l->op_seen)
     return;
   osc_relabel_tracks(trace, jobs, collect_launches, l);
-  for (size_t t = 0; t < trace->tracks.count; t++) {
-    OSC_EACH (next, &l->by_track[t]) {
-      osc_map_put(&l->arena, &l->by_correlation, (uint64_t)next->correlation, l->all.count);
-      OSC_PUSH(&l->arena, &l->all, *next);
-    }
-    osc_free(&l->arena, l->by_track[t].items);
-  }
+  gather_launches(l, trace->tracks.count);
   if (!l->arena.failed)
     osc_relabel_tracks(trace, jobs, link_device_track, l);
 }
