@@ -5,6 +5,7 @@ import sys
 import advice
 import chrome_json
 import data
+import latency
 import model_memory
 import models
 import onnx_models
@@ -29,6 +30,7 @@ PARTS = {
     "data": data.measure,
     "memory": model_memory.measure,
     "onnx": onnx_models.measure,
+    "latency": latency.measure,
     "vars": variables.measure,
     "timeline": timeline.measure,
     "web": web.measure,

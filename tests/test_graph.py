@@ -213,15 +213,12 @@ def test_commands_keep_odd_names_as_text(tmp_path):
 
 
 def test_the_benchmark_command_of_a_frozen_graph(tmp_path):
-    path = traced(lambda x, n: x * tf.cast(n, x.dtype), tmp_path / "frozen.pb", [None, 3], tf.TensorSpec([3], tf.int32))
-    assert shlex.split(summary("graph", path)["benchmark_command"])[:6] == [
-        "benchmark_model",
-        f"--graph={path}",
-        "--input_layer=x,n",
-        "--input_layer_type=float,int32",
-        "--input_layer_shape=1,3:3",
-        "--output_layer=Identity",
-    ]
+    """The tests of `bench` run such commands."""
+    path = traced(
+        lambda x, n: x * tf.cast(n, x.dtype), tmp_path / "frozen.pb", [None, 3], tf.TensorSpec(None, tf.int32)
+    )
+    command = shlex.split(summary("graph", path, "--batch", 4)["benchmark_command"])
+    assert command == ["opscope", "bench", str(path), "--outputs", "Identity", "--input=n=SHAPE", "--batch", "4"]
 
 
 def test_nodes_inside_functions_are_listed(tmp_path):

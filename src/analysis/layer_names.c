@@ -85,8 +85,8 @@ static bool is_wrapper(osc_str part, osc_str rest) {
   int64_t number;
   bool numbered_call = osc_str_starts(part, "_") && osc_str_to_int(osc_str_from(part, 1), &number);
   osc_str plain = osc_str_without_number(part);
-  /* A layer may well be called "body". The scope of a loop's body is followed by its number. */
-  if (osc_str_is(plain, "body"))
+  /* A layer may well be called "body". The scopes that a lowered loop adds are followed by a number. */
+  if (osc_str_is_any(plain, OSC_LIST("body", "enter", "merge", "next_iteration", "exit")))
     return osc_str_starts(rest, "_");
   return part.size == 0 || numbered_call || osc_str_is_any(plain, wrappers) ||
          osc_str_starts_any(part, OSC_LIST("jit(", "pjit(", "pmap("));

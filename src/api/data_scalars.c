@@ -98,16 +98,11 @@ static osc_status parse_addition(const char *text, osc_new_scalar *scalar, osc_e
   return OSC_OK;
 }
 
-static osc_status make_folder(osc_arena *arena, const char *folder, osc_error *error) {
+static osc_status make_folder(const char *folder, osc_error *error) {
   if (access(folder, F_OK) == 0 && !osc_is_folder(folder))
     return osc_fail(error, OSC_USAGE, "%s is a file; --add takes the run's folder, and writes a new file there",
                     folder);
-  for (size_t end = 1; end <= strlen(folder); end++)
-    if (folder[end] == '/' || folder[end] == '\0')
-      mkdir(osc_copy(arena, (osc_str){folder, end}).data, 0777);
-  int cause = errno;
-  return osc_is_folder(folder) ? OSC_OK
-                               : osc_fail(error, OSC_IO, "%s: cannot make the folder: %s", folder, strerror(cause));
+  return osc_make_folder(folder, error);
 }
 
 static osc_status write_addition(void *context, FILE *out, osc_error *error) {
@@ -131,7 +126,7 @@ static osc_status add_scalars(const osc_analysis *a, osc_report *report, osc_err
     OSC_PUSH(a->arena, &added.scalars, scalar);
     OSC_PUSH(a->arena, &points, (osc_point){osc_cstr("."), scalar.tag, added.step, scalar.value, added.wall_time});
   }
-  OSC_TRY(make_folder(a->arena, folder, error));
+  OSC_TRY(make_folder(folder, error));
   /* TensorBoard reads a run's files in the order of their names. */
   const char *path =
       osc_printf(a->arena, "%s%sevents.out.tfevents.%010lld.opscope.%09ld.%d", folder,

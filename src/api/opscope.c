@@ -5,6 +5,7 @@
 
 #include "api/locale.h"
 #include "api/merge.h"
+#include "api/model_note.h"
 #include "base/output.h"
 
 struct osc_source {
@@ -149,6 +150,7 @@ static osc_status fill_report(const osc_source *source, const char *name, const 
     return osc_no_memory(error);
   OSC_TRY(osc_parse_request(&report->arena, options, &command->info, request, error));
   OSC_TRY(input_for(source, command, &request->query, &input, error));
+  osc_follow_model_note(input, &request->query.model);
   OSC_EACH (warning, &input->warnings)
     osc_warn(report, "%s", *warning);
   report->shows_problem = input->damaged;

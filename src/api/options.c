@@ -79,8 +79,8 @@ const osc_option_info *osc_option_named(const char *name) {
   return NULL;
 }
 
-static osc_status apply(osc_arena *arena, const osc_option *option, osc_str value, osc_request *request,
-                        osc_error *error) {
+osc_status osc_apply_option(osc_arena *arena, const osc_option *option, osc_str value, void *request,
+                            osc_error *error) {
   const osc_option_info *info = &option->info;
   if (info->value && !value.data)
     return osc_fail(error, OSC_USAGE, "--%s needs a value: %s", info->name, info->value);
@@ -103,7 +103,7 @@ static osc_status apply_for_any_command(osc_arena *arena, const osc_given_option
   for (size_t i = 0; status == OSC_USAGE && (command = osc_command_at(i)); i++) {
     const osc_option *option = find_option(command, given->name);
     if (option) {
-      status = apply(arena, option, given->value, request, next_error);
+      status = osc_apply_option(arena, option, given->value, request, next_error);
       next_error = &later_error;
     }
   }
@@ -133,7 +133,7 @@ osc_status osc_parse_request(osc_arena *arena, const osc_options *options, const
     if (command && !option)
       return osc_fail(error, OSC_USAGE, "%s does not take --%s", command->name, given->name);
     osc_given_option copy = {given->name, given->value.data ? osc_copy(arena, given->value) : OSC_NO_STR};
-    OSC_TRY(option ? apply(arena, option, copy.value, request, error)
+    OSC_TRY(option ? osc_apply_option(arena, option, copy.value, request, error)
                    : apply_for_any_command(arena, &copy, request, error));
   }
   return OSC_OK;

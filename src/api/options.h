@@ -32,6 +32,9 @@ osc_option_parser osc_parse_range;  /* osc_range of integers */
 osc_option_parser osc_parse_time;   /* int64_t picoseconds */
 osc_option_parser osc_parse_window; /* osc_range of times */
 
+/* Parses the value into `request`, which the option's offset is from. */
+osc_status osc_apply_option(osc_arena *arena, const osc_option *option, osc_str value, void *request, osc_error *error);
+
 typedef struct {
   const char *name;
   osc_str value;

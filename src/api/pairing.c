@@ -1,5 +1,6 @@
 /* Loads a profile together with the model that it is of. */
 #include "api/commands.h"
+#include "api/model_note.h"
 #include "formats/graph/readers.h"
 #include "formats/walk.h"
 
@@ -32,6 +33,7 @@ osc_status osc_load_model_beside_profile(osc_input *input, const char *path, con
   input->model_was_named = path != NULL;
   if (path)
     return osc_load_model_at(input, path, query, error);
-  look_for_model(input, query);
+  if (!osc_load_noted_model(input, query))
+    look_for_model(input, query);
   return OSC_OK;
 }

@@ -88,3 +88,18 @@ osc_status osc_write_output(const char *path, osc_file *const *inputs, size_t in
   close(file.descriptor);
   return status;
 }
+
+osc_status osc_make_folder(const char *folder, osc_error *error) {
+  char start[PATH_MAX];
+  int cause = ENAMETOOLONG;
+  for (size_t end = 1, size = strlen(folder); end <= size && size < sizeof start; end++) {
+    if (folder[end] != '/' && folder[end] != '\0')
+      continue;
+    (void)snprintf(start, end + 1, "%s", folder);
+    cause = mkdir(start, 0777) == 0 ? 0 : errno;
+  }
+  struct stat made;
+  if (stat(folder, &made) == 0 && S_ISDIR(made.st_mode))
+    return OSC_OK;
+  return osc_fail(error, OSC_IO, "%s: cannot make the folder: %s", folder, strerror(cause));
+}

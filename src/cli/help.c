@@ -42,7 +42,8 @@ void cli_print_help(const osc_command_info *command, FILE *out) {
     return;
   (void)fputs("\nOptions of every report:\n", out);
   for (size_t i = 0; i < sizeof output_options / sizeof *output_options; i++)
-    print_option(&output_options[i], out);
+    if (!command || !cli_option_of(command, output_options[i].name))
+      print_option(&output_options[i], out);
   const osc_option_info *option;
   for (size_t i = 0; (option = osc_common_option_at(i)); i++)
     print_option(option, out);

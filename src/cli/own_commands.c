@@ -6,6 +6,7 @@
 const cli_command *const cli_own_commands[] = {
     &cli_serve,
     &cli_report,
+    &cli_bench,
     NULL,
 };
 

@@ -18,8 +18,9 @@ typedef struct {
   osc_names file_paths; /* numbered as `files` is */
   osc_texts warnings;   /* every report repeats them */
   bool damaged;
-  bool model_was_named; /* rather than found beside a profile */
-  osc_texts other_runs; /* found in the folder but not read, newest first */
+  bool model_was_named;             /* rather than found beside a profile */
+  const osc_model_query *noted_run; /* how that model was run, if a note beside the profile says */
+  osc_texts other_runs;             /* found in the folder but not read, newest first */
   osc_texts other_hosts;
   /* Whether the loader may list `parts`, files to be summarised one at a time, in place of loading. */
   enum { OSC_LOAD_WHOLE, OSC_SPLIT_HOSTS, OSC_LIST_PARTS_ONLY } splitting;

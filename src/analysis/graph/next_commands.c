@@ -52,31 +52,13 @@ static const char *tensor_name(const writer *w, const osc_end_row *end) {
   return end->key.size || end->port.index == 0 ? osc_printf(w->arena, "%s:0", frozen_tensor(w, end)) : end->name;
 }
 
-static const char *sizes(const writer *w, const osc_end_row *end, int64_t unknown) {
-  const char *text = "";
-  for (int64_t i = 0; i < end->dims.rank; i++)
-    text = osc_printf(w->arena, "%s%s%lld", text, i ? "," : "",
-                      (long long)(end->dims.dims[i] < 0 && i == 0 ? unknown : end->dims.dims[i]));
-  return text;
-}
-
-static const char *benchmark_shape(const writer *w, const osc_end_row *end) {
-  return sizes(w, end, 1);
-}
-
 static const char *shaped_tensor(const writer *w, const osc_end_row *end) {
   if (w->query->feeds.count == 0 || end->dims.rank <= 0)
     return tensor_name(w, end);
-  return osc_printf(w->arena, "%s[%s]", tensor_name(w, end), sizes(w, end, -1));
-}
-
-/* As TensorFlow's C++ spells it. */
-static const char *benchmark_type(const writer *w, const osc_end_row *end) {
-  static const char *const spellings[][2] = {{"float32", "float"}, {"float64", "double"}, {"float16", "half"}};
-  for (size_t i = 0; end->dtype && i < OSC_COUNT(spellings); i++)
-    if (strcmp(end->dtype, spellings[i][0]) == 0)
-      return spellings[i][1];
-  return end->dtype ? end->dtype : "float";
+  const char *sizes = "";
+  for (int64_t i = 0; i < end->dims.rank; i++)
+    sizes = osc_printf(w->arena, "%s%s%lld", sizes, i ? "," : "", (long long)end->dims.dims[i]);
+  return osc_printf(w->arena, "%s[%s]", tensor_name(w, end), sizes);
 }
 
 static const char *flag(const writer *w, const char *name, osc_str value) {
@@ -104,18 +86,47 @@ static const char *freeze_command(const writer *w) {
                     frozen_name);
 }
 
+/* An input of unknown rank gets a word for the user to replace. */
+static const char *input_flags(const writer *w) {
+  const char *flags = "";
+  OSC_EACH (feed, &w->query->feeds) {
+    const char *truth = feed->truth != 0 ? "true" : "false";
+    const char *value = isnan(feed->truth) ? osc_show_dims(w->arena, feed->dims) : truth;
+    const char *text = osc_printf(w->arena, "%.*s%s%s", OSC_FMT(feed->name), feed->name.size ? "=" : "", value);
+    flags = osc_printf(w->arena, "%s%s", flags, flag(w, "--input", osc_cstr(text)));
+  }
+  OSC_EACH (input, &w->inputs) {
+    const char *text = osc_printf(w->arena, "%s=SHAPE", frozen_tensor(w, input));
+    bool needs_shape =
+        input->dtype != osc_traits_of(OSC_DT_STRING)->name && input->dtype != osc_traits_of(OSC_DT_BOOL)->name;
+    if (input->dims.rank < 0 && needs_shape && !osc_is_setting_name(osc_cstr(input->name)))
+      flags = osc_printf(w->arena, "%s%s", flags, flag(w, "--input", osc_cstr(text)));
+  }
+  return flags;
+}
+
+/* With no `path`, it runs the frozen copy, which holds only what was chosen. */
+static const char *bench_command(const writer *w, const char *path) {
+  const osc_model_query *query = w->query;
+  const char *batch = query->batch ? osc_printf(w->arena, " --batch %lld", (long long)query->batch) : "";
+  const char *outputs = osc_printf(w->arena, " --outputs %s", listed(w, &w->outputs, frozen_tensor, ","));
+  if (!path)
+    return osc_printf(w->arena, "%sopscope bench %s%s%s%s", freeze_command(w), frozen_name, outputs, input_flags(w),
+                      batch);
+  return osc_printf(w->arena, "opscope bench %s%s%s%s%s%s", path, flag(w, "--tags", query->tags),
+                    flag(w, "--signature", query->signature), w->run->choice.signature ? "" : outputs, input_flags(w),
+                    batch);
+}
+
 static osc_next_commands for_tensorflow(const writer *w, bool has_variables) {
   const osc_graph *graph = w->run->graph;
   const osc_signature *signature = w->run->choice.signature;
   bool is_frozen = graph->container == OSC_GRAPH_DEF && !graph->is_text && !has_variables;
   const char *first = is_frozen ? "" : freeze_command(w);
   const char *file = is_frozen ? model_path(w) : frozen_name;
+  bool runs_as_it_is = graph->container == OSC_SAVED_MODEL || !has_variables;
   osc_next_commands commands = {
-      osc_printf(w->arena,
-                 "%sbenchmark_model --graph=%s --input_layer=%s --input_layer_type=%s --input_layer_shape=%s "
-                 "--output_layer=%s --show_flops",
-                 first, file, listed(w, &w->inputs, frozen_tensor, ","), listed(w, &w->inputs, benchmark_type, ","),
-                 listed(w, &w->inputs, benchmark_shape, ":"), listed(w, &w->outputs, frozen_tensor, ",")),
+      bench_command(w, runs_as_it_is ? model_path(w) : NULL),
       osc_printf(w->arena, "%spython -m tf2onnx.convert --graphdef %s --inputs=%s --outputs=%s --output model.onnx",
                  first, file, listed(w, &w->inputs, shaped_tensor, ","), listed(w, &w->outputs, tensor_name, ","))};
   if (graph->container == OSC_SAVED_MODEL && signature && w->query->feeds.count == 0)
@@ -128,7 +139,7 @@ static osc_next_commands for_tensorflow(const writer *w, bool has_variables) {
 osc_next_commands osc_commands_for(const osc_analysis *a, const osc_execution *run, bool has_variables) {
   writer w = {a->arena, run, &a->query->model, osc_inputs_of(a->arena, run, false), osc_outputs_of(a->arena, run)};
   if (run->graph->dialect == OSC_ONNX_OPS)
-    return (osc_next_commands){osc_printf(a->arena, "onnxruntime_perf_test -I -m times -r 100 %s", model_path(&w))};
+    return (osc_next_commands){bench_command(&w, model_path(&w))};
   if (run->graph->dialect == OSC_TFLITE_OPS)
     return (osc_next_commands){
         osc_printf(a->arena, "benchmark_model --graph=%s --enable_op_profiling=true", model_path(&w)),

@@ -162,6 +162,11 @@ void osc_fold_view(osc_op *op, osc_value *output, const osc_value *source, const
   }
 }
 
+bool osc_is_setting_name(osc_str name) {
+  return osc_str_has_any_nocase(name,
+                                OSC_LIST("keep", "dropout", "rate", "train", "phase", "lr", "thresh", "momentum"));
+}
+
 void osc_assume_batch(osc_op *op, osc_shape *shape) {
   if (shape->rank > 0 && isnan(shape->at[0]) && !isnan(op->batch)) {
     shape->at[0] = op->batch;

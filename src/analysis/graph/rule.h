@@ -112,6 +112,9 @@ void osc_fold_view(osc_op *op, osc_value *output, const osc_value *source, const
                    const osc_shape *strides);
 osc_shape osc_strides_of(const osc_shape *shape);
 
+/* True for a name such as "keep_prob". A placeholder with one and with no shape is taken for a scalar. */
+bool osc_is_setting_name(osc_str name);
+
 /* Takes an unknown first size for the batch size. */
 void osc_assume_batch(osc_op *op, osc_shape *shape);
 

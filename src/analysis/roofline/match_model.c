@@ -69,6 +69,37 @@ static void list_nodes(matcher *m) {
   }
 }
 
+static uint32_t node_at(const matcher *m, uint32_t top_level_node) {
+  const osc_node_result *result = &m->run->results[top_level_node];
+  bool ran = result->state == OSC_RAN && result->instance < m->run->instances.count;
+  return ran ? m->node_of_instance[result->instance] : OSC_NO_INDEX;
+}
+
+/* ONNX Runtime calls a node that it rewrote by its output, and one with no name by its type and place. */
+static void add_onnx_aliases(matcher *m) {
+  const osc_graph *graph = m->run->graph;
+  for (size_t i = 0; i < graph->tensors.count; i++)
+    osc_add_node_alias(m->arena, &m->index, graph->tensor_names.strings.items[i],
+                       node_at(m, graph->tensors.items[i].node));
+  size_t place = 0;
+  for (uint32_t i = 0; i < graph->main.nodes.count; i++) {
+    const osc_node *node = &graph->main.nodes.items[i];
+    if (!node->made_up && !osc_op_is(node, "Constant"))
+      osc_add_node_alias(m->arena, &m->index, osc_cstr(osc_printf(m->arena, "%.*s_%zu", OSC_FMT(node->op), place++)),
+                         node_at(m, i));
+  }
+}
+
+/* In a function that TensorFlow does not inline, an op goes by its name there. */
+static void add_aliases(matcher *m) {
+  OSC_EACH (node, &m->nodes)
+    if (node->first->prefix.size && osc_str_has(node->first->node->name, "/"))
+      osc_add_node_alias(m->arena, &m->index, osc_plain_name(m->arena, node->first->node->name),
+                         (uint32_t)(node - m->nodes.items));
+  if (m->run->graph->dialect == OSC_ONNX_OPS)
+    add_onnx_aliases(m);
+}
+
 static osc_op_cost mean_cost(const model_node *node) {
   osc_op_cost cost = node->cost;
   cost.flops /= node->runs;
@@ -251,6 +282,7 @@ osc_fit osc_match_model(osc_arena *arena, const osc_execution *run, const osc_op
   list_nodes(&m);
   if (arena->failed || !node_of_op || !m.nodes.items)
     return (osc_fit){0};
+  add_aliases(&m);
   const osc_op_row *rows = totals->ops.items;
   OSC_EACH (row, &totals->ops)
     m.profile_trains |= osc_is_gradient_name(row->name);

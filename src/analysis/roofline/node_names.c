@@ -61,6 +61,11 @@ void osc_index_node(osc_arena *arena, osc_node_index *index, osc_str name, uint3
     osc_names_add(arena, &index->scopes, scope);
 }
 
+void osc_add_node_alias(osc_arena *arena, osc_node_index *index, osc_str name, uint32_t node) {
+  if (node != OSC_NO_INDEX)
+    add_key(arena, index, name, node);
+}
+
 uint32_t osc_find_node(osc_arena *arena, const osc_node_index *index, osc_str name) {
   size_t key = osc_names_find(&index->keys, name);
   osc_str other = key == OSC_NONE ? for_any_model(arena, name) : OSC_NO_STR;
@@ -89,7 +94,8 @@ static uint32_t find_after_stage(osc_arena *arena, const osc_node_index *index, 
 static osc_str without_onnx_runtime_marks(osc_str name) {
   if (osc_str_ends(name, "_nchwc"))
     return osc_str_before(osc_str_before(osc_str_before(name, "_nchwc"), "_output_"), ":");
-  return osc_str_before(osc_str_from(name, osc_str_starts(name, "fused ") ? strlen("fused ") : 0), "/MatMulAddFusion");
+  name = osc_str_from(name, osc_str_starts(name, "fused ") ? strlen("fused ") : 0);
+  return osc_str_before(osc_str_before(name, "/MatMulAddFusion"), "/GemmTransposeFusion");
 }
 
 uint32_t osc_find_rewritten_node(osc_arena *arena, const osc_node_index *index, osc_str name, bool *is_added) {

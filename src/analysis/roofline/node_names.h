@@ -16,6 +16,9 @@ osc_str osc_plain_name(osc_arena *arena, osc_str name);
 
 /* Both take a plain name. The first node of a name is the one that is found. */
 void osc_index_node(osc_arena *arena, osc_node_index *index, osc_str name, uint32_t node);
+
+/* Another name for a node, unless some node has it already. */
+void osc_add_node_alias(osc_arena *arena, osc_node_index *index, osc_str name, uint32_t node);
 uint32_t osc_find_node(osc_arena *arena, const osc_node_index *index, osc_str name);
 
 /* True if the name lies in a scope of the model, below the model's own. */

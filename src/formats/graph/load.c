@@ -26,7 +26,7 @@ static const model_format formats[] = {
     {"text GraphDef", OSC_GRAPH_DEF, osc_is_text_graph_def, osc_read_graph_def, osc_graph_def_schema},
     {"ONNX", OSC_OTHER_CONTAINER, osc_is_onnx, osc_read_onnx},
     {"TFLite", OSC_OTHER_CONTAINER, osc_is_tflite, osc_read_tflite},
-    {"graph in an event file", OSC_LOGGED_GRAPH, osc_is_event_file, osc_read_logged_graph},
+    {"graph in an event file", OSC_GRAPH_IN_LOG, osc_is_event_file, osc_read_logged_graph},
 };
 
 static const model_format *format_of(osc_str head) {
@@ -38,7 +38,7 @@ static const model_format *format_of(osc_str head) {
 
 bool osc_is_model(osc_str head) {
   const model_format *format = format_of(head);
-  return format && format->container != OSC_LOGGED_GRAPH;
+  return format && format->container != OSC_GRAPH_IN_LOG;
 }
 
 typedef struct {
@@ -82,7 +82,7 @@ static bool consider(void *context, const osc_found_file *file) {
   if (!format)
     return true;
   bool is_poorer = s->best_format && format > s->best_format;
-  if (format->container == OSC_LOGGED_GRAPH && (is_poorer || !holds_graph(s, file->path)))
+  if (format->container == OSC_GRAPH_IN_LOG && (is_poorer || !holds_graph(s, file->path)))
     return true;
   if (!is_poorer && (format != s->best_format || file->status->st_mtime >= s->best_time ||
                      is_later_version(file->path, s->paths.items[s->best]))) {

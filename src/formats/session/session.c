@@ -12,7 +12,8 @@ typedef enum {
   ALL_KERNELS, /* "stream:all": the streams' kernels again */
   ALL_COPIES,  /* "memcpy": their copies again */
   HOST_WAITS,
-  SCOPE_TREE /* tfprof's picture of name scopes, with made-up start times */
+  ENCLOSING_CALL, /* no device: an executor's node that lasts as long as the nodes of its function */
+  SCOPE_TREE      /* tfprof's picture of name scopes, with made-up start times */
 } device_role;
 
 typedef struct {
@@ -152,6 +153,9 @@ static osc_label make_label(const assembly *a, const osc_node_run *node, device_
     }
   } else if (role == HOST_WAITS) {
     label.kind = OSC_RUNTIME;
+  } else if (role == ENCLOSING_CALL) {
+    label.kind = OSC_RUNTIME;
+    label.activity = OSC_FRAMEWORK;
   } else if (is_on_gpu(role)) {
     identify_op(a, node, &label);
     bool is_copy = role == ALL_COPIES || osc_is_copy_name(label.type);
@@ -203,12 +207,37 @@ static size_t track_for(assembly *a, const osc_node_run *node, listed_device lis
   return track;
 }
 
+/* A function's own executor starts with a _SOURCE. One that XLA compiled has none, and its call is then the op. */
+static bool encloses_nodes(const assembly *a, const osc_node_run *node) {
+  enum { MOST_NODES_BEFORE_SOURCE = 1000 };
+  static const char *const calls[] = {"PartitionedCall",
+                                      "StatefulPartitionedCall",
+                                      "While",
+                                      "StatelessWhile",
+                                      "If",
+                                      "StatelessIf",
+                                      "Case",
+                                      "StatelessCase",
+                                      NULL};
+  if (!osc_str_is_any(osc_word_text(a->builder, node->type), calls))
+    return false;
+  const osc_node_run *last = &OSC_LAST(&a->session->nodes);
+  for (ptrdiff_t i = 1; i <= OSC_MIN(last - node, MOST_NODES_BEFORE_SOURCE); i++) {
+    if (node[i].run != node->run || node[i].start - node->start >= node->duration)
+      break;
+    if (osc_str_is(osc_word_text(a->builder, node[i].name), "_SOURCE"))
+      return true;
+  }
+  return false;
+}
+
 static void add_node(assembly *a, const osc_node_run *node, listed_device listed) {
   size_t track = track_for(a, node, listed);
   /* A copy that XLA makes is named like its kernels; only the list of copies tells them apart. */
   bool is_copy = listed.role == ONE_STREAM &&
                  osc_map_get(&a->among_copies, device_event_key(node, listed.device) + node->name) != OSC_NONE;
-  size_t label = label_for(a, node, is_copy ? ALL_COPIES : listed.role);
+  device_role role = is_copy ? ALL_COPIES : listed.role;
+  size_t label = label_for(a, node, listed.device == a->host && encloses_nodes(a, node) ? ENCLOSING_CALL : role);
   for (uint32_t i = 0; i < node->input_count && listed.device == a->host; i++) {
     char name[24];
     (void)snprintf(name, sizeof name, "input%u", i);

@@ -27,4 +27,7 @@ osc_loader osc_open_weights_of_graph;
 /* Writes numbers as a .npy file. A type that NumPy lacks becomes one that holds each value exactly. */
 void osc_write_npy(const osc_tensor *tensor, FILE *out);
 
+/* The same for strings, which NumPy pads with zero bytes to one width. */
+void osc_write_npy_strings(const osc_tensor_values *values, FILE *out);
+
 #endif

@@ -5,11 +5,6 @@
 /* Before this version of GraphDef, a placeholder's empty shape meant an unknown one. */
 enum { FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22 };
 
-static bool is_named_like_a_setting(const osc_node *node) {
-  return osc_str_has_any_nocase(node->name,
-                                OSC_LIST("keep", "dropout", "rate", "train", "phase", "lr", "thresh", "momentum"));
-}
-
 static void emit_variable_handle(osc_op *op) {
   osc_dims_list shapes = osc_attr_shapes(op->arena, op->node, "_handle_shapes");
   osc_dtypes types = osc_attr_types(op->arena, op->node, "_handle_dtypes");
@@ -36,7 +31,7 @@ static void placeholder(osc_op *op) {
   osc_dims_list recorded = shape.rank < 0 ? osc_attr_shapes(op->arena, op->node, "_output_shapes") : (osc_dims_list){0};
   if (recorded.count)
     shape = osc_shape_of_dims(recorded.items[0]);
-  if (shape.rank < 0 && !isnan(op->batch) && (dtype == OSC_DT_BOOL || is_named_like_a_setting(op->node)))
+  if (shape.rank < 0 && !isnan(op->batch) && (dtype == OSC_DT_BOOL || osc_is_setting_name(op->node->name)))
     shape = OSC_SCALAR_SHAPE;
   osc_assume_batch(op, &shape);
   osc_emit(op, dtype, &shape)->is_shapeless_input = shape.rank < 0;

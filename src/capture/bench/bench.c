@@ -1,0 +1,240 @@
+/* Runs a trial for each model at each combination of settings. */
+#include "capture/bench/bench.h"
+
+#include <time.h>
+#include <unistd.h>
+
+#include "analysis/graph/selection.h"
+#include "api/model_note.h"
+#include "base/units.h"
+#include "capture/bench/results.h"
+#include "formats/graph/readers.h"
+#include "formats/walk.h"
+
+typedef struct {
+  const char *path;
+  const osc_runtime *runtime;
+  osc_library_search libraries;
+  osc_job_request request;
+  osc_job job;     /* at the current batch size */
+  osc_trial first; /* of that job's trials, the first that worked; it has no `job` until one has */
+} contender;
+
+typedef struct {
+  const osc_bench_settings *settings;
+  osc_report *report;
+  osc_input read; /* the models, and the files of values */
+  contender models[OSC_MOST_BENCH_MODELS];
+  osc_bench_results results;
+  osc_error first_failure;
+  bool any_worked;
+} sweep;
+
+static osc_status check_format(const osc_graph *graph, osc_error *error) {
+  if (graph->dialect == OSC_TFLITE_OPS)
+    return osc_fail(error, OSC_UNSUPPORTED,
+                    "%s is a TFLite model, and bench runs only TensorFlow's and ONNX's; "
+                    "`opscope graph` prints a command for TFLite's own benchmark",
+                    graph->path);
+  bool is_opened_by_runtime = graph->dialect == OSC_ONNX_OPS || graph->container == OSC_SAVED_MODEL;
+  if (is_opened_by_runtime && !osc_is_regular_file(graph->path))
+    return osc_fail(error, OSC_UNSUPPORTED, "%s: the runtime reads this model itself, so it must be a file",
+                    graph->path);
+  return OSC_OK;
+}
+
+/* The second model takes those of the choices that it has a use for. */
+static osc_model_query query_for_second(osc_arena *arena, const osc_graph *graph, const osc_model_query *first) {
+  osc_model_query query = {.tags = first->tags};
+  OSC_EACH (signature, &graph->signatures)
+    query.signature = osc_str_equal(signature->name, first->signature) ? first->signature : query.signature;
+  osc_run_choice choice;
+  osc_error ignored;
+  query.outputs = first->outputs;
+  if (osc_choose_run(arena, graph, &query, &choice, &ignored) != OSC_OK || choice.inner_outputs.count)
+    query.outputs = (osc_texts){0};
+  return query;
+}
+
+static osc_status open_model(sweep *s, size_t index, osc_error *error) {
+  const osc_bench_settings *settings = s->settings;
+  contender *model = &s->models[index];
+  model->path = settings->paths[index];
+  OSC_TRY(osc_load_model_at(&s->read, model->path, &settings->query, error));
+  const osc_graph *graph = s->read.graph;
+  OSC_TRY(check_format(graph, error));
+  if (s->read.damaged)
+    return osc_fail(error, OSC_CORRUPT, "a damaged model cannot be run: %s", OSC_LAST(&s->read.warnings));
+  model->runtime = graph->dialect == OSC_ONNX_OPS ? &osc_onnx_runtime : &osc_tensorflow;
+  model->request = (osc_job_request){graph, settings->query.model, .settings = settings};
+  if (index > 0)
+    model->request.query = query_for_second(&s->read.arena, graph, &settings->query.model);
+  return osc_find_libraries(&s->read.arena, model->runtime, settings->libraries[graph->dialect], &model->libraries,
+                            error);
+}
+
+/* Named as TensorBoard's runs are, so that the other commands take the newest. */
+static const char *new_folder(osc_arena *arena, osc_str parent) {
+  char stamp[32];
+  struct tm now;
+  (void)strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&(time_t){time(NULL)}, &now));
+  const char *plain = osc_printf(arena, "%s%s%s", parent.data, osc_str_ends(parent, "/") ? "" : "/", stamp);
+  const char *folder = plain;
+  for (int number = 2; access(folder, F_OK) == 0; number++)
+    folder = osc_printf(arena, "%s_%d", plain, number);
+  return folder;
+}
+
+static osc_str memory_mode_name(int64_t mode) {
+  osc_str rest = osc_cstr(OSC_MEMORY_MODES);
+  osc_str name = OSC_NO_STR;
+  for (int64_t i = 0; mode != OSC_UNKNOWN && i <= mode; i++)
+    name = osc_str_split(&rest, "|");
+  return name;
+}
+
+/* Such as "2_model.onnx_batch8", or "" if there is only one trial. */
+static const char *label_of(const sweep *s, const osc_result_row *row) {
+  const osc_bench_settings *settings = s->settings;
+  osc_arena *arena = &s->report->arena;
+  osc_str path = osc_cstr(row->model);
+  path.size -= osc_str_ends(path, "/");
+  const char *label = "";
+  if (settings->path_count > 1)
+    label = osc_printf(arena, "_%s", osc_as_file_name(arena, osc_str_after_last(path, "/")));
+  if (settings->batches.count > 1)
+    label = osc_printf(arena, "%s_batch%lld", label, (long long)row->batch);
+  if (settings->threads.count > 1)
+    label = osc_printf(arena, "%s_threads%lld", label, (long long)row->threads);
+  if (settings->memory_modes.count > 1 && row->memory_mode.data)
+    label = osc_printf(arena, "%s_%.*s", label, OSC_FMT(row->memory_mode));
+  return *label ? osc_printf(arena, "%lld%s", (long long)row->number, label) : "";
+}
+
+static void fill_row(osc_arena *arena, const osc_trial *trial, osc_result_row *row) {
+  row->runtime = osc_printf(arena, "%s %s", trial->runtime->name, trial->version);
+  row->library = osc_copy(arena, osc_cstr(trial->library)).data;
+  row->timings = trial->timings;
+  row->runs_per_second = OSC_SECOND / trial->timings.mean;
+  row->examples_per_second = row->batch == OSC_UNKNOWN ? NAN : (double)row->batch * row->runs_per_second;
+  row->flops = trial->job->flops;
+  row->flops_are_partial = trial->job->flops_are_partial;
+  row->flops_per_second = row->flops * row->runs_per_second;
+}
+
+static osc_status take_profile(sweep *s, const osc_trial *trial, osc_result_row *row, osc_error *error) {
+  osc_arena *arena = &s->report->arena;
+  if (trial->reason_for_no_profile)
+    return osc_fail(error, OSC_IO, "%s", trial->reason_for_no_profile);
+  row->profile = trial->folder;
+  OSC_TRY(osc_write_model_note(arena, trial->folder, trial->job->graph->path, &trial->job->query, error));
+  return osc_add_traced_parts(arena, trial, row, &s->results, error);
+}
+
+/* One setting that fails, as a batch that is too big may, leaves the others standing. */
+static osc_status try_setting(sweep *s, osc_arena *scratch, contender *model, osc_tuning tuning, osc_error *error) {
+  osc_arena *arena = &s->report->arena;
+  osc_result_row begun = {(int64_t)s->results.rows.count + 1,
+                          (size_t)(model - s->models),
+                          model->path,
+                          .batch = model->job.batch,
+                          .threads = tuning.threads,
+                          .memory_mode = memory_mode_name(tuning.memory_mode),
+                          .traced_time = NAN,
+                          .peak_tensor_bytes = OSC_UNKNOWN};
+  if (!OSC_PUSH(arena, &s->results.rows, begun))
+    return osc_no_memory(error);
+  osc_result_row *row = &OSC_LAST(&s->results.rows);
+  const char *label = label_of(s, row);
+  osc_trial trial = {
+      s->settings, model->runtime, &model->libraries,
+      &model->job, tuning,         osc_printf(arena, "%s%s%s", s->results.folder, *label ? "/" : "", label)};
+  osc_status status = osc_run_trial(scratch, &trial, error);
+  if (status != OSC_OK && status != OSC_UNSUPPORTED)
+    return status;
+  fill_row(arena, &trial, row);
+  if (status != OSC_OK) {
+    row->problem = osc_copy(arena, osc_cstr(error->text)).data;
+    s->first_failure = s->first_failure.code ? s->first_failure : *error;
+    s->report->shows_problem = true;
+    osc_warn_once(s->report, row->problem);
+    return OSC_OK;
+  }
+  s->any_worked = true;
+  model->first = model->first.job ? model->first : trial;
+  if (s->settings->traced_runs && take_profile(s, &trial, row, error) != OSC_OK) {
+    osc_warn_once(s->report, osc_printf(arena, "there is no profile of %s: %s", model->path, error->text));
+    s->report->shows_problem = true;
+  }
+  return osc_add_tensors(&trial, label, &s->read, &s->results, s->report, error);
+}
+
+static int64_t setting_at(const osc_numbers *list, size_t index) {
+  return index < list->count ? list->items[index] : OSC_UNKNOWN;
+}
+
+static osc_status try_tunings(sweep *s, osc_arena *scratch, contender *model, osc_error *error) {
+  const osc_numbers *threads = &s->settings->threads;
+  const osc_numbers *modes = model->runtime == &osc_tensorflow ? &s->settings->memory_modes : &(osc_numbers){0};
+  model->first = (osc_trial){0};
+  OSC_EACH (warning, &model->job.warnings)
+    osc_warn_once(s->report, *warning);
+  for (size_t i = 0; i < OSC_MAX(threads->count, 1); i++)
+    for (size_t j = 0; j < OSC_MAX(modes->count, 1); j++)
+      OSC_TRY(try_setting(s, scratch, model, (osc_tuning){setting_at(threads, i), setting_at(modes, j)}, error));
+  return OSC_OK;
+}
+
+static osc_status try_batch(sweep *s, osc_arena *scratch, int64_t batch, osc_error *error) {
+  contender *first = &s->models[0];
+  contender *second = &s->models[1];
+  bool has_same_inputs = false;
+  for (size_t i = 0; i < s->settings->path_count; i++) {
+    osc_job_request request = s->models[i].request;
+    request.query.batch = batch;
+    has_same_inputs = i > 0 && osc_share_inputs(scratch, &first->job, &request);
+    OSC_TRY(osc_plan_job(scratch, &request, &s->models[i].job, error));
+  }
+  for (size_t i = 0; i < s->settings->path_count; i++)
+    OSC_TRY(try_tunings(s, scratch, &s->models[i], error));
+  if (has_same_inputs && first->first.job && second->first.job)
+    osc_compare_outputs(&s->report->arena, &first->first, &second->first, &s->results);
+  if (!has_same_inputs && s->settings->path_count > 1)
+    osc_warn(s->report, "the outputs are not compared, as %s takes %s and %s takes %s", first->path,
+             osc_show_inputs(scratch, &first->job), second->path, osc_show_inputs(scratch, &second->job));
+  return scratch->failed ? osc_no_memory(error) : OSC_OK;
+}
+
+static osc_status run_sweep(sweep *s, osc_error *error) {
+  const osc_bench_settings *settings = s->settings;
+  bool has_tensorflow = false;
+  for (size_t i = 0; i < settings->path_count; i++) {
+    OSC_TRY(open_model(s, i, error));
+    has_tensorflow |= s->models[i].runtime == &osc_tensorflow;
+  }
+  if (!has_tensorflow && (settings->memory_modes.count || settings->init_ops.count))
+    return osc_fail(error, OSC_USAGE, "--memory-optimization and --init are for TensorFlow's models");
+  OSC_TRY(osc_read_given_values(&s->read, settings, &s->models[0].request.given, error));
+  OSC_EACH (warning, &s->read.warnings)
+    osc_warn_once(s->report, *warning);
+  s->results.folder = new_folder(&s->report->arena, settings->profile_folder);
+  for (size_t i = 0; i < OSC_MAX(settings->batches.count, 1); i++) {
+    osc_arena scratch = {0};
+    osc_status status = try_batch(s, &scratch, settings->batches.count ? settings->batches.items[i] : 0, error);
+    osc_arena_release(&scratch);
+    OSC_TRY(status);
+  }
+  if (!s->any_worked) {
+    *error = s->first_failure;
+    return error->code;
+  }
+  osc_report_results(&s->results, s->report);
+  return s->report->arena.failed || s->read.arena.failed ? osc_no_memory(error) : OSC_OK;
+}
+
+osc_status osc_bench(const osc_bench_settings *settings, osc_report *report, osc_error *error) {
+  sweep s = {settings, report};
+  osc_status status = run_sweep(&s, error);
+  osc_input_release(&s.read);
+  return status;
+}

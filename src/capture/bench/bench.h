@@ -1,0 +1,49 @@
+/* Runs models on their own runtimes, and reports how fast they are. */
+#ifndef OSC_CAPTURE_BENCH_BENCH_H
+#define OSC_CAPTURE_BENCH_BENCH_H
+
+#include "base/sort.h"
+#include "model/query.h"
+#include "model/report.h"
+
+enum { OSC_MOST_BENCH_MODELS = 2, OSC_MOST_TIMED_RUNS = 10000000 };
+
+/* In the order of RewriterConfig.MemOptType. */
+#define OSC_MEMORY_MODES "default|off|manual|heuristics|swapping|recomputation|scheduling"
+
+/* "NAME=TEXT". The name is empty for a model's only input. */
+typedef struct {
+  osc_str name;
+  const char *text;
+} osc_assignment;
+
+typedef OSC_VEC(osc_assignment) osc_assignments;
+
+typedef struct {
+  const char *const *paths;
+  size_t path_count;
+  osc_query query; /* its `model` holds the signature, outputs and shapes */
+  osc_assignments files;
+  osc_assignments values;
+  osc_texts init_ops; /* each a list with commas */
+  int64_t seed;
+  /* Every combination is measured. An empty list leaves the setting alone. */
+  osc_numbers batches;
+  osc_numbers threads;
+  osc_numbers memory_modes;
+  int64_t runs; /* 0 to go by `duration` */
+  int64_t duration;
+  int64_t warmup_runs;
+  int64_t traced_runs;
+  double tolerance;     /* NaN to go by the outputs' types */
+  osc_str libraries[2]; /* by the dialect that they run */
+  osc_str profile_folder;
+  osc_str outputs_folder;
+  osc_str inputs_folder;
+  bool shows_log;
+} osc_bench_settings;
+
+/* `settings` must outlive the report. No other thread may be running. */
+osc_status osc_bench(const osc_bench_settings *settings, osc_report *report, osc_error *error);
+
+#endif

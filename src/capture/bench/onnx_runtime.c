@@ -1,0 +1,249 @@
+/* ONNX Runtime, through the C API that onnxruntime_c_api.h describes. That is one table of functions, which later
+ * versions only add to, so the places of the first version's serve for all. Its handles are opaque, its enums ints, and
+ * a status is NULL for success. */
+#include <unistd.h>
+
+#include "base/library.h"
+#include "base/output.h"
+#include "capture/bench/runtime.h"
+#include "formats/onnx/tensors.h"
+
+enum { API_VERSION = 1, LOG_WARNINGS = 2, MOST_ELEMENT_TYPES = 32 };
+
+/* A new session's first run allocates, and its second lays out what the first allocated. */
+enum { COLD_RUNS = 2 };
+
+typedef void any_function(void);
+
+typedef struct {
+  any_function *const *(*get_api)(uint32_t version);
+  const char *(*get_version)(void);
+} api_base;
+
+/* Each is a place in the table, a result, a name and parameters. */
+#define FUNCTIONS(X)                                                                                                 \
+  X(2, const char *, GetErrorMessage, (const void *status))                                                          \
+  X(3, void *, CreateEnv, (int log_level, const char *log_name, void **environment))                                 \
+  X(6, void *, DisableTelemetryEvents, (const void *environment))                                                    \
+  X(7, void *, CreateSession, (const void *environment, const char *path, const void *options, void **session))      \
+  X(9, void *, Run,                                                                                                  \
+    (void *session, const void *options, const char *const *input_names, void *const *inputs, size_t input_count,    \
+     const char *const *output_names, size_t output_count, void **outputs))                                          \
+  X(10, void *, CreateSessionOptions, (void **options))                                                              \
+  X(14, void *, EnableProfiling, (void *options, const char *file_prefix))                                           \
+  X(24, void *, SetIntraOpNumThreads, (void *options, int threads))                                                  \
+  X(48, void *, CreateTensorAsOrtValue, (void *allocator, const int64_t *dims, size_t rank, int type, void **value)) \
+  X(50, void *, IsTensor, (const void *value, int *is_tensor))                                                       \
+  X(51, void *, GetTensorMutableData, (void *value, void **data))                                                    \
+  X(52, void *, FillStringTensor, (void *value, const char *const *strings, size_t count))                           \
+  X(53, void *, GetStringTensorDataLength, (const void *value, size_t *size))                                        \
+  X(54, void *, GetStringTensorContent, (const void *value, void *text, size_t size, size_t *starts, size_t count))  \
+  X(60, void *, GetTensorElementType, (const void *description, int *type))                                          \
+  X(61, void *, GetDimensionsCount, (const void *description, size_t *rank))                                         \
+  X(62, void *, GetDimensions, (const void *description, int64_t *dims, size_t rank))                                \
+  X(65, void *, GetTensorTypeAndShape, (const void *value, void **description))                                      \
+  X(78, void *, GetAllocatorWithDefaultOptions, (void **allocator))                                                  \
+  X(95, void, ReleaseSession, (void *session))                                                                       \
+  X(96, void, ReleaseValue, (void *value))                                                                           \
+  X(110, void *, SessionEndProfiling, (void *session, void *allocator, char **path))
+
+#define MEMBER(place, result, name, parameters) result(*name) parameters;
+#define TAKE(place, result, name, parameters) ort->name = (result(*) parameters)table[place];
+
+typedef struct {
+  FUNCTIONS(MEMBER)
+  void *environment;
+  void *allocator;
+  void *options;
+  void *session;
+  osc_texts input_names;
+  osc_texts output_names;
+  OSC_VEC(void *) inputs;
+  void **outputs;
+} onnx_runtime;
+
+static osc_status check(const osc_engine *engine, const void *status, osc_error *error) {
+  const onnx_runtime *ort = engine->state;
+  return status ? osc_runtime_failure(engine->arena, ort->GetErrorMessage(status), error) : OSC_OK;
+}
+
+#define CALL(function, ...) OSC_TRY(check(engine, ort->function(__VA_ARGS__), error))
+
+static osc_status bind(osc_engine *engine, const char *library, osc_error *error) {
+  onnx_runtime *ort = engine->state = OSC_NEW(engine->arena, onnx_runtime, 1);
+  const api_base *(*get_base)(void) = NULL;
+  if (!ort)
+    return osc_no_memory(error);
+  osc_status status = osc_load_library(library, OSC_LIST("OrtGetApiBase"), (void *)&get_base, error);
+  any_function *const *table = status == OSC_OK ? get_base()->get_api(API_VERSION) : NULL;
+  if (!table)
+    return osc_fail(error, OSC_IO, "%s does not hold ONNX Runtime's C API. %s", library, osc_onnx_runtime.how_to_get);
+  FUNCTIONS(TAKE)
+  engine->version = get_base()->get_version();
+  CALL(CreateEnv, LOG_WARNINGS, "opscope", &ort->environment);
+  CALL(DisableTelemetryEvents, ort->environment);
+  CALL(GetAllocatorWithDefaultOptions, &ort->allocator);
+  return OSC_OK;
+}
+
+static osc_status load(osc_engine *engine, osc_error *error) {
+  onnx_runtime *ort = engine->state;
+  CALL(CreateSessionOptions, &ort->options);
+  if (engine->tuning.threads != OSC_UNKNOWN)
+    CALL(SetIntraOpNumThreads, ort->options, (int)engine->tuning.threads);
+  CALL(CreateSession, ort->environment, engine->job->graph->path, ort->options, &ort->session);
+  return OSC_OK;
+}
+
+static int element_type_of(osc_dtype dtype) {
+  int type = MOST_ELEMENT_TYPES;
+  while (type > 0 && osc_onnx_type((uint64_t)type) != dtype)
+    type--;
+  return type;
+}
+
+static osc_status add_input(osc_engine *engine, const osc_job_tensor *input, osc_error *error) {
+  onnx_runtime *ort = engine->state;
+  const osc_tensor *tensor = &input->values.tensor;
+  void *value;
+  CALL(CreateTensorAsOrtValue, ort->allocator, tensor->dims.dims, (size_t)tensor->dims.rank,
+       element_type_of(tensor->dtype), &value);
+  if (input->values.strings) {
+    osc_texts texts = {0};
+    for (int64_t i = 0; i < osc_elements(tensor->dims); i++)
+      OSC_PUSH(engine->arena, &texts, osc_copy(engine->arena, input->values.strings[i]).data);
+    CALL(FillStringTensor, value, texts.items, texts.count);
+  } else if (tensor->bytes.size) {
+    void *data;
+    CALL(GetTensorMutableData, value, &data);
+    memcpy(data, tensor->bytes.data, tensor->bytes.size);
+  }
+  OSC_PUSH(engine->arena, &ort->input_names, input->tensor);
+  OSC_PUSH(engine->arena, &ort->inputs, value);
+  return OSC_OK;
+}
+
+static osc_status feed(osc_engine *engine, osc_error *error) {
+  onnx_runtime *ort = engine->state;
+  OSC_EACH (input, &engine->job->inputs)
+    OSC_TRY(add_input(engine, input, error));
+  OSC_EACH (output, &engine->job->outputs)
+    OSC_PUSH(engine->arena, &ort->output_names, output->tensor);
+  ort->outputs = OSC_NEW(engine->arena, void *, ort->output_names.count);
+  return engine->arena->failed ? osc_no_memory(error) : OSC_OK;
+}
+
+static void drop_outputs(const onnx_runtime *ort) {
+  for (size_t i = 0; i < ort->output_names.count; i++) {
+    if (ort->outputs[i])
+      ort->ReleaseValue(ort->outputs[i]);
+    ort->outputs[i] = NULL;
+  }
+}
+
+static osc_status run(osc_engine *engine, osc_error *error) {
+  const onnx_runtime *ort = engine->state;
+  drop_outputs(ort);
+  CALL(Run, ort->session, NULL, ort->input_names.items, ort->inputs.items, ort->inputs.count, ort->output_names.items,
+       ort->output_names.count, ort->outputs);
+  return OSC_OK;
+}
+
+static osc_status read_strings(osc_engine *engine, const void *value, osc_tensor_values *values, osc_error *error) {
+  const onnx_runtime *ort = engine->state;
+  size_t count = (size_t)osc_elements(values->tensor.dims);
+  size_t size;
+  CALL(GetStringTensorDataLength, value, &size);
+  char *text = osc_alloc(engine->arena, size, 1);
+  size_t *starts = OSC_NEW(engine->arena, size_t, count + 1);
+  osc_str *strings = OSC_NEW(engine->arena, osc_str, count);
+  if (!text || !starts || !strings)
+    return osc_no_memory(error);
+  CALL(GetStringTensorContent, value, text, size, starts, count);
+  starts[count] = size;
+  for (size_t i = 0; i < count; i++)
+    strings[i] = (osc_str){text + starts[i], starts[i + 1] - starts[i]};
+  values->strings = strings;
+  return OSC_OK;
+}
+
+static osc_status output(osc_engine *engine, size_t index, osc_tensor_values *values, osc_error *error) {
+  const onnx_runtime *ort = engine->state;
+  void *value = ort->outputs[index];
+  int is_tensor = 0;
+  if (value)
+    CALL(IsTensor, value, &is_tensor);
+  if (!is_tensor)
+    return OSC_OK;
+  void *description;
+  int type;
+  size_t rank;
+  CALL(GetTensorTypeAndShape, value, &description);
+  CALL(GetTensorElementType, description, &type);
+  CALL(GetDimensionsCount, description, &rank);
+  int64_t *dims = OSC_NEW(engine->arena, int64_t, rank);
+  if (!dims)
+    return osc_no_memory(error);
+  CALL(GetDimensions, description, dims, rank);
+  osc_tensor tensor = {osc_onnx_type((uint64_t)type), {(int64_t)rank, dims}};
+  if (tensor.dtype == OSC_DT_STRING) {
+    values->tensor = tensor;
+    return read_strings(engine, value, values, error);
+  }
+  if (osc_traits_of(tensor.dtype)->bits < 8)
+    return OSC_OK;
+  void *data;
+  CALL(GetTensorMutableData, value, &data);
+  tensor.bytes = (osc_str){data, (size_t)osc_size_of_values(tensor.dtype, tensor.dims)};
+  values->tensor = tensor;
+  return OSC_OK;
+}
+
+/* The profiler cannot start later than the session. It writes one event a line as each ends, so what follows a run's
+ * own event belongs to the later runs. */
+static osc_status write_warm_runs(void *context, FILE *out, osc_error *error) {
+  osc_str rest = ((const osc_file *)context)->stored;
+  for (int run = 0; run < COLD_RUNS; run++) {
+    osc_str_split(&rest, "\"model_run\"");
+    osc_str_split(&rest, "\n");
+  }
+  if (rest.size == 0)
+    return osc_fail(error, OSC_UNSUPPORTED, "its profile does not list the runs");
+  (void)fputs("[\n", out);
+  (void)fwrite(rest.data, 1, rest.size, out);
+  return OSC_OK;
+}
+
+static osc_status trace(osc_engine *engine, int64_t runs, const char *folder, osc_error *error) {
+  onnx_runtime *ort = engine->state;
+  drop_outputs(ort);
+  ort->ReleaseSession(ort->session);
+  CALL(EnableProfiling, ort->options, osc_printf(engine->arena, "%s/unfinished", folder));
+  CALL(CreateSession, ort->environment, engine->job->graph->path, ort->options, &ort->session);
+  osc_status status = OSC_OK;
+  for (int64_t i = 0; i < COLD_RUNS + runs && status == OSC_OK; i++)
+    status = run(engine, error);
+  char *path;
+  osc_file whole;
+  CALL(SessionEndProfiling, ort->session, ort->allocator, &path);
+  if (status == OSC_OK)
+    status = osc_file_open(engine->arena, path, &whole, error);
+  unlink(path);
+  OSC_TRY(status);
+  return osc_write_output(osc_printf(engine->arena, "%s/onnxruntime.trace.json", folder), NULL, 0, write_warm_runs,
+                          &whole, error);
+}
+
+const osc_runtime osc_onnx_runtime = {
+    .name = "ONNX Runtime",
+    .package = "onnxruntime",
+    .variable = "OPSCOPE_ONNXRUNTIME",
+    .files = OSC_LIST("libonnxruntime.so", "libonnxruntime.so.1"),
+    .how_to_get = "Get it with `pip install -U onnxruntime` or `conda install -c conda-forge onnxruntime-cpp`",
+    .bind = bind,
+    .load = load,
+    .feed = feed,
+    .run = run,
+    .output = output,
+    .trace = trace,
+};
