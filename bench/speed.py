@@ -1,4 +1,4 @@
-"""`overview` on a big real profile and a GPU-shaped one, beside XProf and xprof-rs; and `input` and `memory` beside `overview`."""
+"""`overview` on a real and a GPU-shaped profile, beside XProf and xprof-rs, and beside `input` and `memory`."""
 
 import shutil
 import tempfile

@@ -10,6 +10,7 @@ import pytest
 import tensorflow as tf
 from browser_support import serving, view_of
 from harness import FIXTURES, run, summary
+from host_support import write_host
 from playwright.sync_api import expect
 from xplane_writer import Space
 
@@ -299,9 +300,17 @@ def test_each_host_of_a_run_can_be_chosen(visit, tmp_path):
     shutil.copy(FIXTURES / "slow_map" / "host.xplane.pb.gz", tmp_path / "worker.xplane.pb.gz")
     with serving(tmp_path) as url:
         page = visit(url)
-        page.get_by_label("Host", exact=True).select_option(index=1)
+        page.get_by_label("Host", exact=True).select_option("worker")
         page.get_by_role("navigation").get_by_role("link", name="Input pipeline").click()
         expect(page.get_by_text("slowest")).to_be_visible()
+
+
+def test_the_hosts_page_names_the_straggler(visit, tmp_path):
+    write_host(tmp_path, "quick", 300)
+    write_host(tmp_path, "slow", 900)
+    with serving(tmp_path) as url:
+        page = visit(url, page="hosts")
+        expect(page.get_by_role("heading", level=1)).to_contain_text("slow is the straggler: the others wait 600")
 
 
 def test_pages_with_no_data_say_why_and_how_to_capture_it(visit, server):

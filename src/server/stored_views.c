@@ -15,6 +15,7 @@ const osc_stored_view osc_stored_views[] = {
     {OSC_PROFILE, "timeline", "critical-path=", OSC_ALL_OR_NOTHING},
     {OSC_PROFILE, "kernels"},
     {OSC_PROFILE, "input"},
+    {OSC_PROFILE, "hosts"},
     {OSC_PROFILE, "memory"},
     {OSC_PROFILE, "memory", .each = {"allocators", "name", "allocator"}},
     {OSC_PROFILE, "memory", "limit=30", OSC_ALL_OR_NOTHING, .each = {"curve", "time_us", "at", .moments = 50}},

@@ -6,6 +6,7 @@ typedef struct {
   const char *format;
   const char *framework;
   osc_str host;
+  osc_str run_host;
   const char *hardware;
   int64_t started;
   int64_t duration;
@@ -36,6 +37,7 @@ static const osc_column summary_columns[] = {
     OSC_COLUMN(summary_row, format, "format", NULL, OSC_AS_IS, 0),
     OSC_COLUMN(summary_row, framework, "framework", NULL, OSC_AS_IS, 0),
     OSC_COLUMN(summary_row, host, "host", NULL, OSC_AS_IS, 0),
+    OSC_COLUMN(summary_row, run_host, "run_host", NULL, OSC_AS_IS, 0),
     OSC_COLUMN(summary_row, hardware, "hardware", NULL, OSC_AS_IS, 0),
     OSC_COLUMN(summary_row, started, "started", NULL, OSC_WALL_CLOCK, 0),
     OSC_COLUMN(summary_row, duration, "duration_us", NULL, OSC_TIME, 0),
@@ -89,6 +91,7 @@ osc_status osc_report_info(const osc_analysis *a, osc_report *report, osc_error 
                          .format = trace->format,
                          .framework = osc_framework_names[trace->framework],
                          .host = trace->host,
+                         .run_host = osc_host_of_file(trace->files.items[0]->path),
                          .hardware = osc_describe_hardware(a),
                          .started = osc_wall_clock_ns(trace, trace->first_start),
                          .duration = trace->last_end - trace->first_start,

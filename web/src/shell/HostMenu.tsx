@@ -18,8 +18,8 @@ export function HostMenu({ page, run }: { page: string; run: string }) {
       value={host}
       onChange={(event) => (location.hash = linkTo(page, { run, host: event.currentTarget.value }))}
     >
-      <option value="">{cellText(report?.summary.host) || "First host"}</option>
-      {others.map(({ name }) => (
+      <option value="">All hosts</option>
+      {[cellText(report?.summary.run_host), ...others.map(({ name }) => name)].map((name) => (
         <option key={name}>{name}</option>
       ))}
     </select>

@@ -1,6 +1,7 @@
 /** The table of pages, in the order of their tabs. */
 import type { ComponentType } from "preact";
 import type { RunKind } from "../data/report";
+import { HostsPage } from "../pages/HostsPage";
 import { InputPage } from "../pages/InputPage";
 import { MemoryPage } from "../pages/MemoryPage";
 import { ModelPage } from "../pages/model/ModelPage";
@@ -27,6 +28,7 @@ export const PAGES: [Page, ...Page[]] = [
   { id: "ops", title: "Ops", kinds: ["profile"], component: OpsPage },
   { id: "input", title: "Input pipeline", kinds: ["profile"], component: InputPage },
   { id: "memory", title: "Memory", kinds: ["profile"], component: MemoryPage },
+  { id: "hosts", title: "Hosts", kinds: ["profile"], component: HostsPage },
   { id: "model", title: "Model", kinds: ["model", "checkpoint"], component: ModelPage },
   { id: "scalars", title: "Scalars", kinds: ["events"], component: ScalarsPage, showsAllRuns: true },
 ];
