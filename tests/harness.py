@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -21,6 +22,17 @@ def run(*arguments, status=0, env=None, **options):
     done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
     assert done.returncode in (status if isinstance(status, tuple) else (status,)), done.stderr
     return done
+
+
+def limit_memory(megabytes, cpu_seconds=resource.RLIM_INFINITY):
+    """A `preexec_fn`. AddressSanitizer reserves terabytes of addresses, so it cannot run under a ceiling."""
+
+    def apply():
+        resource.setrlimit(resource.RLIMIT_CPU, (cpu_seconds,) * 2)
+        if Path(OPSCOPE).parent.name != "sanitize":
+            resource.setrlimit(resource.RLIMIT_AS, (megabytes * 10**6,) * 2)
+
+    return apply
 
 
 def report(*arguments, **options):

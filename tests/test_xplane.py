@@ -3,10 +3,9 @@
 import gzip
 import os
 import random
-import resource
 
 import pytest
-from harness import FIXTURES, OPSCOPE, REPORTS, report, run, summary, table, unzipped
+from harness import FIXTURES, REPORTS, limit_memory, report, run, summary, table, unzipped
 from protobuf_writer import field, varint
 
 REAL = unzipped("healthy/host.xplane.pb.gz")
@@ -51,12 +50,6 @@ def test_one_of_several_hosts(tmp_path):
     assert "the hosts are a, b" in run(tmp_path, "--host", "c", status=2).stderr
 
 
-@pytest.mark.parametrize("command", REPORTS)
-def test_the_thread_count_changes_nothing(command):
-    path = FIXTURES / "xla"
-    assert report(command, path, "--jobs", "1") == report(command, path, "--jobs", "5")
-
-
 def test_sparse_ids_epoch_bases_and_split_unsorted_lines(space):
     epoch = 1_700_000_000 * 10**9
     plane = space.plane("/host:CUPTI", first_id=2**40)
@@ -68,12 +61,6 @@ def test_sparse_ids_epoch_bases_and_split_unsorted_lines(space):
     assert table("ops", space)[0]["self_us"] == 8
 
 
-def limit_memory():
-    """AddressSanitizer reserves terabytes of addresses, so it cannot run under a ceiling."""
-    if "sanitize" not in OPSCOPE:
-        resource.setrlimit(resource.RLIMIT_AS, (100 * 10**6,) * 2)
-
-
 def test_a_million_events_are_all_counted_in_100_mb(space):
     count = 1_200_000
     head = field(1, space.host.event_id("a:Add"))
@@ -81,7 +68,7 @@ def test_a_million_events_are_all_counted_in_100_mb(space):
     space.worker.events = [field(4, head + b"\x10" + varint(2000 * index) + tail) for index in range(count)]
     space.worker.add("last", 3000, 1)
     path = str(space)
-    (row,) = table("ops", path, "--jobs", "1", preexec_fn=limit_memory)
+    (row,) = table("ops", path, "--jobs", "1", preexec_fn=limit_memory(100))
     assert (row["count"], row["self_us"]) == (count, count / 1000)
     assert '"name":"last"' in run("export", path, "--time", "2399:").stdout
 

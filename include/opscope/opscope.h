@@ -3,7 +3,7 @@
  *   osc_open() -> osc_run() -> osc_write()
  *
  * Every call that can fail returns an osc_status and, unless that is OSC_OK, fills `error`. The library never prints
- * or exits and keeps no global state. An open source is immutable, so threads may run reports on it at once. */
+ * or exits, and handles no signal unasked. An open source is immutable, so threads may run reports on it at once. */
 #ifndef OPSCOPE_H
 #define OPSCOPE_H
 
@@ -35,6 +35,17 @@ typedef struct osc_source osc_source;
 typedef struct osc_report osc_report;
 
 const char *osc_version(void);
+
+/* ---- Signals ---- */
+
+/* Files are mapped, so one that is shortened during a call raises SIGBUS. This installs a handler, once for the
+ * process, that makes the call fail instead. It covers the sources opened from then on, and passes every other SIGBUS
+ * to the handler that was there before. A file that was shortened between two calls is noticed without it. */
+void osc_guard_mapped_files(void);
+
+/* For the handler of a signal that ends the program. Most file systems leave nothing of an output that is being
+ * written; on the others, such as NFS, this removes its temporary file. */
+void osc_abandon_output(void);
 
 /* ---- What the library offers. The strings are static. ---- */
 

@@ -34,6 +34,7 @@ osc_status osc_summarize_part(const osc_command *command, const char *path, cons
   osc_status status = load_part(command, query, whole, &part, error);
   if (status == OSC_OK)
     status = command->merging->summarize(&(osc_analysis){&notes.arena, query, &part, part.trace}, &notes, &body, error);
+  status = osc_unless_shortened(&part, status, error);
   osc_put_bytes(out, SUMMARY_MAKER, osc_cstr(maker_of(out->arena, command)));
   osc_put_bytes(out, SUMMARY_PATH, osc_cstr(path));
   put_warnings(out, &part.warnings);

@@ -44,7 +44,7 @@ osc_status osc_open_for(const char *command, const char *const *paths, size_t pa
   osc_input_set_paths(input, paths, path_count);
   pthread_mutex_init(&(*source)->lock, NULL);
   osc_locale_guard locale = osc_use_plain_numbers();
-  osc_status status = load(*source, command, options, error);
+  osc_status status = osc_unless_shortened(input, load(*source, command, options, error), error);
   osc_restore_locale(locale);
   if (status != OSC_OK) {
     osc_close(*source);
@@ -110,7 +110,7 @@ static osc_status load_first_host(osc_source *source, const osc_query *query, os
     return osc_no_memory(error);
   *host = (osc_input){.paths = run->paths, .graph = run->graph, .model_was_named = run->model_was_named};
   osc_status status = osc_kinds[OSC_PROFILE]->load(host, &(osc_query){query->jobs, query->progress}, error);
-  status = host->arena.failed ? osc_no_memory(error) : status;
+  status = osc_unless_shortened(host, host->arena.failed ? osc_no_memory(error) : status, error);
   if (status == OSC_OK)
     source->first_host = host;
   else
@@ -150,6 +150,8 @@ static osc_status fill_report(const osc_source *source, const char *name, const 
     return osc_no_memory(error);
   OSC_TRY(osc_parse_request(&report->arena, options, &command->info, request, error));
   OSC_TRY(input_for(source, command, &request->query, &input, error));
+  report->input = input;
+  OSC_TRY(osc_unless_shortened(input, OSC_OK, error));
   osc_follow_model_note(input, &request->query.model);
   OSC_EACH (warning, &input->warnings)
     osc_warn(report, "%s", *warning);
@@ -177,6 +179,7 @@ osc_status osc_run(const osc_source *source, const char *command, const osc_opti
   osc_locale_guard locale = osc_use_plain_numbers();
   osc_status status = fill_report(source, command, options, *report, error);
   osc_restore_locale(locale);
+  status = osc_unless_shortened((*report)->input, status, error);
   if (status != OSC_OK) {
     osc_report_free(*report);
     *report = NULL;
@@ -203,15 +206,17 @@ const char *osc_report_warning_at(const osc_report *report, size_t index) {
 }
 
 osc_status osc_report_keep_rows(osc_report *report, osc_error *error) {
+  OSC_TRY(osc_unless_shortened(report->input, OSC_OK, error));
   osc_locale_guard locale = osc_use_plain_numbers();
   osc_keep_rows(report);
   osc_restore_locale(locale);
-  return report->arena.failed ? osc_no_memory(error) : OSC_OK;
+  return osc_unless_shortened(report->input, report->arena.failed ? osc_no_memory(error) : OSC_OK, error);
 }
 
 osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_error *error) {
   if (style->about_document && report->verdict.count == 0)
     return OSC_OK;
+  OSC_TRY(osc_unless_shortened(report->input, OSC_OK, error));
   osc_locale_guard locale = osc_use_plain_numbers();
   bool complete = true;
   if (report->write_document && !style->about_document)
@@ -225,9 +230,10 @@ osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_
   else
     osc_render_text(report, style, out);
   osc_restore_locale(locale);
+  osc_status status = complete && !report->arena.failed ? OSC_OK : osc_no_memory(error);
   if (fflush(out) != 0 || ferror(out))
-    return osc_fail(error, OSC_IO, "cannot write the output: %s", strerror(errno));
-  return complete && !report->arena.failed ? OSC_OK : osc_no_memory(error);
+    status = osc_fail(error, OSC_IO, "cannot write the output: %s", strerror(errno));
+  return osc_unless_shortened(report->input, status, error);
 }
 
 typedef struct {

@@ -8,7 +8,7 @@
 enum { SPARE_SIZE = 64 << 10, HUGE_PAGES_FROM = 4 << 20 };
 
 /* The sanitizer sees an overrun only if each allocation has a block of its own. */
-#ifdef __SANITIZE_ADDRESS__
+#ifdef OSC_ADDRESS_SANITIZER
 enum { OWN_BLOCK_FROM = 0 };
 #else
 enum { OWN_BLOCK_FROM = 4 << 10 };

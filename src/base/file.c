@@ -7,8 +7,16 @@
 #include <unistd.h>
 
 #include "base/fence.h"
+#include "base/mapping_guard.h"
+
+#ifdef OSC_ADDRESS_SANITIZER
+#include <sanitizer/asan_interface.h>
+#endif
 
 enum { PIECE_SIZE = 1 << 20 };
+
+/* Profiles and models expand 5 to 30 times, and a run of one byte 1,000 times. */
+enum { MOST_RATIO = 200, MIB_AT_ANY_RATIO = 256 };
 
 typedef struct osc_inflater {
   struct inflate_state state;
@@ -43,6 +51,15 @@ static osc_status read_all(osc_arena *arena, int descriptor, osc_file *file, osc
   return OSC_OK;
 }
 
+/* A mapping goes on to the end of its page, where the sanitizer would not see an overrun. */
+static void poison_end(const osc_file *file, bool poisoned) {
+#ifdef OSC_ADDRESS_SANITIZER
+  size_t slack = -file->stored.size % (size_t)sysconf(_SC_PAGESIZE);
+  (poisoned ? __asan_poison_memory_region : __asan_unpoison_memory_region)(file->stored.data + file->stored.size,
+                                                                           slack);
+#endif
+}
+
 static osc_status map_or_read(osc_arena *arena, int descriptor, osc_file *file, osc_error *error) {
   struct stat status;
   if (fstat(descriptor, &status) != 0)
@@ -56,7 +73,14 @@ static osc_status map_or_read(osc_arena *arena, int descriptor, osc_file *file, 
     return osc_fail(error, OSC_IO, "cannot map it: %s", strerror(errno));
   file->stored = (osc_str){mapping, (size_t)status.st_size};
   file->mapped = true;
-  return OSC_OK;
+  file->device = status.st_dev;
+  file->inode = status.st_ino;
+  poison_end(file, true);
+  if (osc_begin_guard(file->stored, &file->guard))
+    return OSC_OK;
+  osc_file_close(file);
+  arena->failed = true;
+  return osc_no_memory(error);
 }
 
 osc_status osc_file_open(osc_arena *arena, const char *path, osc_file *file, osc_error *error) {
@@ -71,9 +95,29 @@ osc_status osc_file_open(osc_arena *arena, const char *path, osc_file *file, osc
 }
 
 void osc_file_close(osc_file *file) {
-  if (file->mapped)
-    munmap((void *)file->stored.data, file->stored.size);
-  file->mapped = false;
+  if (!file->mapped)
+    return;
+  osc_end_guard(file->guard);
+  poison_end(file, false);
+  munmap((void *)file->stored.data, file->stored.size);
+  *file = (osc_file){.path = file->path, .stored = osc_cstr("")};
+}
+
+/* A cut within the last page raises no fault. A file that was replaced under its name is still whole in the mapping. */
+static bool was_shortened(const osc_file *file) {
+  struct stat now;
+  return osc_guard_met_fault(file->guard) ||
+         (file->mapped && stat(file->path, &now) == 0 && now.st_dev == file->device && now.st_ino == file->inode &&
+          (size_t)now.st_size < file->stored.size);
+}
+
+osc_status osc_check_files_are_whole(osc_file *const *files, size_t count, osc_error *error) {
+  for (size_t i = 0; i < count; i++)
+    if (was_shortened(files[i]))
+      return osc_fail(error, OSC_IO,
+                      "%s: it was shortened while it was being read, or its disk failed; try again once it is written",
+                      files[i]->path);
+  return OSC_OK;
 }
 
 void osc_file_forget(const osc_file *file, osc_str range) {
@@ -145,7 +189,16 @@ bool osc_stream_next(osc_stream *stream) {
     stream->piece = osc_str_head(rest, stream->piece_size);
     stream->consumed += stream->piece.size;
   }
+  stream->produced += stream->piece.size;
   return stream->piece.size > 0;
+}
+
+osc_status osc_check_expansion(const osc_stream *stream, osc_error *error) {
+  if (stream->produced >> 20 <= MIB_AT_ANY_RATIO || stream->produced / MOST_RATIO <= stream->consumed)
+    return OSC_OK;
+  return osc_fail(error, OSC_UNSUPPORTED,
+                  "it expands to over %d MiB and over %d times its size; if that is as it should be, run gunzip on it",
+                  MIB_AT_ANY_RATIO, MOST_RATIO);
 }
 
 osc_str osc_file_head(osc_arena *arena, const osc_file *file, size_t size) {
@@ -164,6 +217,7 @@ osc_status osc_file_content(osc_arena *arena, osc_file *file, const osc_progress
     return osc_no_memory(error);
   osc_bytes bytes = {0};
   while (osc_stream_next(&stream)) {
+    OSC_TRY(osc_check_expansion(&stream, error));
     if (bytes.count > OSC_MAX_INFLATED)
       return osc_fail(error, OSC_UNSUPPORTED, "it expands to over 16 GiB; run gunzip on it first");
     if (!osc_append(arena, &bytes, stream.piece))

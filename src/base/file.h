@@ -12,6 +12,8 @@ typedef struct {
   const char *path;
   osc_str stored; /* the bytes as they are on disk */
   bool mapped;
+  uint64_t device, inode; /* of a mapped file */
+  struct osc_guard *guard;
   bool gzip;
   bool zlib;         /* two bytes are too weak a sign, so only a reader that expects zlib sets this, on a copy */
   bool gzip_damaged; /* set once reading has met a cut or a fault in the compressed data */
@@ -20,6 +22,9 @@ typedef struct {
 /* A pipe is read into `arena`. `path` is borrowed. */
 osc_status osc_file_open(osc_arena *arena, const char *path, osc_file *file, osc_error *error);
 void osc_file_close(osc_file *file);
+
+/* Fails if one was shortened since it was opened, as nothing that was read from it can then be trusted. */
+osc_status osc_check_files_are_whole(osc_file *const *files, size_t count, osc_error *error);
 
 bool osc_starts_as_zlib(osc_str bytes);
 
@@ -39,6 +44,7 @@ typedef struct {
   struct osc_inflater *inflater;
   size_t piece_size;
   size_t consumed; /* stored bytes */
+  size_t produced; /* bytes of content */
   osc_str piece;
   bool ran_dry; /* the damage is that the compressed data ends too soon */
 } osc_stream;
@@ -51,5 +57,8 @@ void osc_stream_look_ahead(const osc_stream *stream, osc_stream *ahead);
 
 /* Replaces `piece`; false at the end. */
 bool osc_stream_next(osc_stream *stream);
+
+/* For a reader whose memory grows with the content: fails once that has expanded as no real file does. */
+osc_status osc_check_expansion(const osc_stream *stream, osc_error *error);
 
 #endif

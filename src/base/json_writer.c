@@ -11,9 +11,26 @@ static void flush(osc_json *json) {
   json->pending.count = 0;
 }
 
+/* yajl escapes only ASCII's control characters, and a terminal obeys some others. */
+static void append_escaped(osc_json *json, osc_str text) {
+  while (text.size) {
+    uint32_t code_point;
+    char escape[16];
+    size_t length = osc_utf8_decode(text, &code_point);
+    osc_str character = osc_str_head(text, OSC_MAX(length, 1));
+    text = osc_str_from(text, character.size);
+    if (length > 1 && osc_is_control(code_point))
+      character = (osc_str){escape, (size_t)snprintf(escape, sizeof escape, "\\u%04x", code_point)};
+    osc_append(json->arena, &json->pending, character);
+  }
+}
+
 static void collect(void *context, const char *text, size_t size) {
   osc_json *json = context;
-  osc_append(json->arena, &json->pending, (osc_str){text, size});
+  if (json->in_wide_text)
+    append_escaped(json, (osc_str){text, size});
+  else
+    osc_append(json->arena, &json->pending, (osc_str){text, size});
   if (json->pending.count >= FLUSH_FROM)
     flush(json);
 }
@@ -37,6 +54,7 @@ static osc_str valid_utf8(osc_json *json, osc_str text) {
     ascii++;
   if (ascii == text.size)
     return text;
+  json->in_wide_text = true;
   json->repaired.count = 0;
   while (text.size) {
     uint32_t code_point;
@@ -54,6 +72,7 @@ void osc_json_text(osc_json *json, osc_str text) {
   }
   text = valid_utf8(json, text);
   yajl_gen_string(json->generator, (const unsigned char *)text.data, text.size);
+  json->in_wide_text = false;
 }
 
 void osc_json_key(osc_json *json, const char *key) {

@@ -12,6 +12,7 @@ typedef struct {
   FILE *out;
   osc_bytes pending;
   osc_bytes repaired;
+  bool in_wide_text; /* text beyond ASCII is being written */
 } osc_json;
 
 bool osc_json_open(osc_arena *arena, FILE *out, osc_json *json);

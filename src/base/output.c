@@ -14,6 +14,19 @@ typedef struct {
   char name[PATH_MAX + 64];
 } temporary_file;
 
+/* The temporary file that has a name and is being written. Of several at once, only the first is known. */
+static _Atomic(const char *) unfinished;
+
+void osc_abandon_output(void) {
+  const char *name = unfinished;
+  if (name)
+    unlink(name);
+}
+
+static void swap_unfinished(const char *expected, const char *name) {
+  atomic_compare_exchange_strong(&unfinished, &expected, name);
+}
+
 static bool is_input(osc_file *const *inputs, size_t input_count, const struct stat *output) {
   struct stat input;
   for (size_t i = 0; i < input_count; i++)
@@ -40,9 +53,12 @@ static bool open_temporary(const char *target, temporary_file *file) {
   clock_gettime(CLOCK_REALTIME, &now);
   (void)snprintf(file->name, sizeof file->name, "%.*s.opscope-%d-%ld.tmp", OSC_FMT(folder), gettid(), now.tv_nsec);
   if (file->descriptor < 0) {
+    swap_unfinished(NULL, file->name);
     file->descriptor = open(file->name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
     file->has_name = file->descriptor >= 0;
   }
+  if (file->descriptor < 0)
+    swap_unfinished(file->name, NULL);
   return file->descriptor >= 0;
 }
 
@@ -81,10 +97,13 @@ osc_status osc_write_output(const char *path, osc_file *const *inputs, size_t in
     fchmod(file.descriptor, existing.st_mode & 0777);
   int copy = fcntl(file.descriptor, F_DUPFD_CLOEXEC, 0);
   osc_status status = fill_and_close(path, copy < 0 ? NULL : fdopen(copy, "w"), write, context, error);
+  if (osc_check_files_are_whole(inputs, input_count, error) != OSC_OK)
+    status = OSC_IO;
   if (status == OSC_OK && (!give_name(&file) || rename(file.name, target) != 0))
     status = cannot_write(path, error);
   if (status != OSC_OK && file.has_name)
     unlink(file.name);
+  swap_unfinished(file.name, NULL);
   close(file.descriptor);
   return status;
 }

@@ -1,5 +1,6 @@
 #include "base/parallel.h"
 
+#include <locale.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -11,6 +12,7 @@ typedef struct {
   osc_task *task;
   void *context;
   size_t count;
+  locale_t locale; /* the caller's, which a new thread does not inherit */
   atomic_size_t next_task;
   atomic_uint next_worker;
 } task_queue;
@@ -32,12 +34,13 @@ static void drain(task_queue *queue, unsigned worker) {
 
 static void *run_worker(void *argument) {
   task_queue *queue = argument;
+  uselocale(queue->locale);
   drain(queue, ++queue->next_worker);
   return NULL;
 }
 
 void osc_parallel_for(unsigned jobs, size_t count, osc_task *task, void *context) {
-  task_queue queue = {.task = task, .context = context, .count = count};
+  task_queue queue = {.task = task, .context = context, .count = count, .locale = uselocale((locale_t)0)};
   pthread_t threads[OSC_MAX_JOBS];
   size_t started = 0;
   /* If a thread cannot start, the others take its share. */

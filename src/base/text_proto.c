@@ -194,6 +194,14 @@ osc_str osc_text_proto_start(osc_str text) {
   return osc_str_from(text, p.at);
 }
 
+osc_str osc_json_start(osc_str text) {
+  for (text = osc_text_proto_start(text); osc_str_starts_any(text, OSC_LIST("//", "/*"));) {
+    osc_str_split(&text, text.data[1] == '/' ? "\n" : "*/");
+    text = osc_text_proto_start(text);
+  }
+  return text;
+}
+
 osc_status osc_text_to_wire(osc_str text, const osc_schema *schema, osc_writer *out, osc_error *error) {
   parser p = {.text = text, .at = text.size - osc_text_proto_start(text).size, .out = out};
   read_fields(&p, schema, '\0', 0);

@@ -26,6 +26,9 @@ typedef struct osc_schema {
 /* Skips a byte-order mark, white space and comments. */
 osc_str osc_text_proto_start(osc_str text);
 
+/* The same for JSON, whose comments are C's. */
+osc_str osc_json_start(osc_str text);
+
 /* After a fault, `out` holds everything before it, and the error names the line. */
 osc_status osc_text_to_wire(osc_str text, const osc_schema *schema, osc_writer *out, osc_error *error);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/str.h"
 #include "cli/cli.h"
 
 osc_status cli_fail(osc_error *error, osc_status code, const char *format, ...) {
@@ -10,9 +11,7 @@ osc_status cli_fail(osc_error *error, osc_status code, const char *format, ...) 
   va_start(args, format);
   (void)vsnprintf(error->text, sizeof error->text, format, args);
   va_end(args);
-  for (char *at = error->text; *at; at++)
-    if ((unsigned char)*at < ' ')
-      *at = '?';
+  osc_make_printable(error->text);
   return error->code = code;
 }
 

@@ -60,6 +60,8 @@ osc_status cli_run_report(cli_request *request, int *exit_status, osc_error *err
 osc_status cli_write_report(cli_request *request, const osc_source *source, osc_report *report, int *exit_status,
                             osc_error *error);
 
+void cli_handle_signals(void);
+
 void cli_print_warnings(const osc_report *report);
 
 /* Prints a live report, and then its news until the user interrupts. */

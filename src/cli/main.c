@@ -1,4 +1,6 @@
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/cli.h"
 
@@ -7,6 +9,7 @@ int main(int count, char **arguments) {
     cli_print_help(NULL, stderr);
     return EXIT_USAGE;
   }
+  cli_handle_signals();
   osc_error error = {OSC_NO_MEMORY, "out of memory"};
   cli_request request = {.paths = calloc((size_t)count, sizeof(char *)),
                          .given = calloc((size_t)count, sizeof(cli_option)),
@@ -24,6 +27,8 @@ int main(int count, char **arguments) {
     status = cli_own_command(request.command)->run(&request, &exit_status, &error);
   else if (status == OSC_OK)
     status = cli_run_report(&request, &exit_status, &error);
+  if (status == OSC_OK && (fflush(stdout) != 0 || ferror(stdout)))
+    status = cli_fail(&error, OSC_IO, "cannot write the output: %s", strerror(errno));
   osc_options_free(request.options);
   free(request.paths);
   free(request.given);

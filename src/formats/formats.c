@@ -82,6 +82,7 @@ static const struct {
     {"BZh", "this is compressed with bzip2; unpack it first"},
     {"\x83\xaf\x70\xd1", "this is a Riegeli file, which opscope does not read; save the profile as .xplane.pb"},
     {"\xff\xfe", "this is UTF-16 text, as a Windows shell's `>` writes; save it again as it was, or as UTF-8"},
+    {"\xfe\xff", "this is UTF-16 text; save it again as UTF-8"},
 };
 
 size_t osc_mangled_at(osc_str head) {
@@ -109,7 +110,7 @@ static const char *likely_cause(osc_str path, osc_str head) {
            "Capture fewer steps";
   if (osc_foreign_file_cause(head))
     return osc_foreign_file_cause(head);
-  if (osc_str_starts_any(osc_text_proto_start(head), OSC_LIST("{", "[")))
+  if (osc_str_starts_any(osc_json_start(head), OSC_LIST("{", "[")))
     return "this is JSON, but with no trace events in it";
   if (osc_str_has(path, ".xplane.pb"))
     return "this does not start as an XPlane does, so it is damaged or another kind of file";

@@ -15,6 +15,7 @@ typedef struct {
   size_t line;
   osc_str bytes;
   size_t first_event; /* within the line */
+  size_t event_count;
   osc_faults malformed;
   size_t unnamed;
   OSC_VEC(osc_aggregate) aggregates;
@@ -66,8 +67,7 @@ static void survey_line(void *context, size_t line, unsigned worker) {
       else
         note_line_field(&survey, &field);
     }
-    chunk next = {
-        .line = line, .bytes = {chunk_start, (size_t)(wire.at - chunk_start)}, .first_event = survey.event_count};
+    chunk next = {line, {chunk_start, (size_t)(wire.at - chunk_start)}, survey.event_count, events};
     if (events)
       OSC_PUSH(d->scratch, &survey.chunks, next);
     survey.event_count += events;
@@ -129,9 +129,11 @@ static void decode_chunk(void *context, size_t chunk_index, unsigned worker) {
   const osc_track track = d->load->trace->tracks.items[survey->track];
   const int64_t base = line_base(d, survey);
   size_t index = survey->first_event + c->first_event;
+  /* The file may have changed since the events were counted. */
+  const size_t end = index + c->event_count;
   osc_wire wire = osc_wire_of(c->bytes);
   osc_field field;
-  for (const char *at = wire.at; osc_wire_next(&wire, &field); at = wire.at) {
+  for (const char *at = wire.at; index < end && osc_wire_next(&wire, &field); at = wire.at) {
     if (field.number != XLINE_EVENTS)
       continue;
     event_head head;
@@ -155,6 +157,8 @@ static void decode_chunk(void *context, size_t chunk_index, unsigned worker) {
     track.label[index] = sound && head.occurrences < 0 ? (uint32_t)label : OSC_DROPPED;
     track.record[index++] = (uint64_t)(osc_read_varint(at, wire.end, &tag) - d->content.data);
   }
+  for (; index < end; index++)
+    track.label[index] = OSC_DROPPED;
   osc_file_forget(d->load->trace->files.items[0], c->bytes);
   if (worker == 0)
     osc_tell_progress(d->load->progress, "reading", chunk_index, d->chunks.count);

@@ -40,6 +40,12 @@ void osc_input_warn(osc_input *input, bool is_damage, const char *format, ...) {
   input->damaged |= is_damage;
 }
 
+osc_status osc_unless_shortened(const osc_input *input, osc_status status, osc_error *error) {
+  if (input)
+    OSC_TRY(osc_check_files_are_whole(input->files.items, input->files.count, error));
+  return status;
+}
+
 void osc_input_release(osc_input *input) {
   if (input->trace)
     osc_trace_release(input->trace);

@@ -9,7 +9,7 @@
 /* A folder that holds several kinds is taken for the earliest. */
 typedef enum { OSC_PROFILE, OSC_MODEL, OSC_EVENTS, OSC_WEIGHTS, OSC_RECORDS, OSC_ARRAYS, OSC_INPUT_KINDS } osc_kind_id;
 
-typedef struct {
+typedef struct osc_input {
   osc_arena arena;
   osc_texts paths;
   osc_kind_id kind;
@@ -48,6 +48,10 @@ osc_str osc_host_of_file(const char *path);
 osc_status osc_input_open(osc_input *input, const char *path, osc_file **file, osc_error *error);
 
 OSC_PRINTF(3) void osc_input_warn(osc_input *input, bool is_damage, const char *format, ...);
+
+/* Returns `status`, unless a file has been shortened: that explains any failure, and spoils a success. `input` may be
+ * NULL. */
+osc_status osc_unless_shortened(const osc_input *input, osc_status status, osc_error *error);
 
 void osc_input_release(osc_input *input);
 

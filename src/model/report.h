@@ -112,8 +112,9 @@ typedef struct {
 
 struct osc_report {
   osc_arena arena;
-  osc_texts verdict; /* the answer, in sentences */
-  osc_table summary; /* one row */
+  const struct osc_input *input; /* what it was made from, if anything */
+  osc_texts verdict;             /* the answer, in sentences */
+  osc_table summary;             /* one row */
   OSC_VEC(osc_table) tables;
   OSC_VEC(osc_finding) findings;
   OSC_VEC(osc_listing) listings;

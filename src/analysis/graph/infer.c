@@ -9,10 +9,9 @@ static osc_dtype declared_type(const osc_node *node) {
 }
 
 static void set_shape(osc_op *op, size_t output, const osc_shape *shape) {
+  size_t count = op->outputs->count;
   osc_dims dims = osc_emit(op, OSC_DT_UNKNOWN, shape)->dims;
-  if (op->arena->failed)
-    return;
-  op->outputs->count--;
+  op->outputs->count = count;
   op->outputs->items[output].dims = dims;
   op->outputs->items[output].is_shapeless_input &= dims.rank < 0;
 }

@@ -1,17 +1,20 @@
 #include "formats/chrome/json_events.h"
 
 #include <math.h>
+#include <setjmp.h>
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
-enum { PIECE_SIZE = 1 << 20, MAX_DEPTH = 100 };
+enum { PIECE_SIZE = 1 << 20, MAX_DEPTH = 100, MOST_VALUE_MIB = 32 };
 
 typedef enum { IGNORED, PHASE, NAME, CATEGORY, PROCESS, THREAD, START, DURATION, ARGS } event_field;
 
 typedef struct {
   const osc_json_listener *listener;
   osc_builder *builder;
-  osc_arena arena;
+  osc_arena arena; /* yajl's memory too */
+  yajl_alloc_funcs allocator;
+  jmp_buf give_up;
   yajl_handle parser; /* NULL while looking for the next event after a fault */
   yajl_gen nested;    /* writes a list or object among the args back out, to be kept as text */
   size_t long_name_words[2];
@@ -38,6 +41,25 @@ typedef struct {
   size_t first_malformed;
   size_t repaired;
 } json_stream;
+
+/* yajl holds a value whole, reads it again with each piece, and crashes if it gets no memory. A jump is the only way
+ * to stop it in time. */
+static void *reallocate(void *context, void *block, size_t size) {
+  json_stream *s = context;
+  void *resized = size >> 20 > MOST_VALUE_MIB ? NULL : osc_resize(&s->arena, block, size, 1);
+  if (!resized)
+    longjmp(s->give_up, 1);
+  return resized;
+}
+
+static void *allocate(void *context, size_t size) {
+  return reallocate(context, NULL, size);
+}
+
+static void release(void *context, void *block) {
+  json_stream *s = context;
+  osc_free(&s->arena, block);
+}
 
 bool osc_parse_json_time(osc_str digits, osc_json_time *time) {
   *time = (osc_json_time){.given = true};
@@ -286,7 +308,7 @@ static int on_list_end(void *context) {
   return !s->recovering;
 }
 
-static bool start_parser(json_stream *s) {
+static void start_parser(json_stream *s) {
   static const yajl_callbacks callbacks = {.yajl_null = on_null,
                                            .yajl_boolean = on_boolean,
                                            .yajl_number = on_number,
@@ -296,15 +318,10 @@ static bool start_parser(json_stream *s) {
                                            .yajl_end_map = on_object_end,
                                            .yajl_start_array = on_list_start,
                                            .yajl_end_array = on_list_end};
-  s->parser = yajl_alloc(&callbacks, NULL, s);
-  if (!s->parser) {
-    s->arena.failed = true;
-    return false;
-  }
+  s->parser = yajl_alloc(&callbacks, &s->allocator, s);
   yajl_config(s->parser, yajl_dont_validate_strings, 1);
   yajl_config(s->parser, yajl_allow_comments, 1);
   yajl_config(s->parser, yajl_allow_trailing_garbage, 1);
-  return true;
 }
 
 /* PyTorch writes a bare `inf` among the args now and then. Such an event is kept with the args before the fault. */
@@ -329,7 +346,8 @@ static void abandon_parser(json_stream *s) {
 static size_t seek_event(json_stream *s, osc_str piece) {
   for (size_t at = 0; at < piece.size; at++) {
     char c = piece.data[at];
-    if (c == '{' && s->after_comma && start_parser(s)) {
+    if (c == '{' && s->after_comma) {
+      start_parser(s);
       yajl_parse(s->parser, (const unsigned char *)"[", 1);
       return at;
     }
@@ -367,31 +385,46 @@ static void note_faults(const json_stream *s, osc_trace *trace, const char *path
                  osc_plural((int64_t)s->repaired));
 }
 
+static osc_status parse_pieces(json_stream *s, const osc_load *load, osc_file *file, osc_error *error) {
+  osc_stream input;
+  s->nested = yajl_gen_alloc(&s->allocator);
+  if (!osc_stream_open(&s->arena, file, PIECE_SIZE, &input))
+    return osc_no_memory(error);
+  start_parser(s);
+  while (!s->builder->trace->arena.failed && osc_stream_next(&input)) {
+    OSC_TRY(osc_check_expansion(&input, error));
+    size_t mark = s->offset == 0 && osc_str_starts(input.piece, "\xef\xbb\xbf") ? 3 : 0;
+    s->offset += mark;
+    parse_piece(s, osc_str_from(input.piece, mark));
+    osc_tell_progress(load->progress, "reading", input.consumed, file->stored.size);
+  }
+  note_faults(s, load->trace, file->path);
+  if (s->arena.failed)
+    return osc_no_memory(error);
+  if (!s->saw_list && !load->trace->damage)
+    return osc_fail(error, OSC_UNSUPPORTED, "byte 0: this is JSON, but with no trace events in it");
+  return OSC_OK;
+}
+
+static osc_status parse_or_give_up(json_stream *s, const osc_load *load, osc_file *file, osc_error *error) {
+  if (setjmp(s->give_up) == 0)
+    return parse_pieces(s, load, file, error);
+  if (s->arena.failed)
+    return osc_no_memory(error);
+  return osc_fail(error, OSC_UNSUPPORTED, "near byte %zu: one value is over %d MiB long, which is past the limit",
+                  s->offset, MOST_VALUE_MIB);
+}
+
 osc_status osc_stream_json_events(const osc_load *load, osc_file *file, const osc_json_listener *listener,
                                   osc_error *error) {
   osc_builder *builder = listener->builder;
-  json_stream s = {.listener = listener, .builder = builder, .nested = yajl_gen_alloc(NULL)};
+  json_stream s = {.listener = listener, .builder = builder, .allocator = {allocate, reallocate, release, &s}};
   s.long_name_words[0] = osc_word_id(builder, osc_cstr("long_name"));
   s.long_name_words[1] = osc_word_id(builder, osc_cstr("long name"));
-  osc_stream input;
-  bool started = s.nested && osc_stream_open(&s.arena, file, PIECE_SIZE, &input) && start_parser(&s);
-  while (started && osc_stream_next(&input)) {
-    size_t mark = s.offset == 0 && osc_str_starts(input.piece, "\xef\xbb\xbf") ? 3 : 0;
-    s.offset += mark;
-    parse_piece(&s, osc_str_from(input.piece, mark));
-    osc_tell_progress(load->progress, "reading", input.consumed, file->stored.size);
-  }
-  note_faults(&s, load->trace, file->path);
+  osc_status status = parse_or_give_up(&s, load, file, error);
+  if (status != OSC_OK)
+    osc_add_context(error, file->path);
   osc_discard_stats(builder);
-  bool failed = !started || s.arena.failed;
-  if (s.parser)
-    yajl_free(s.parser);
-  if (s.nested)
-    yajl_gen_free(s.nested);
   osc_arena_release(&s.arena);
-  if (failed)
-    return osc_no_memory(error);
-  if (!s.saw_list && !load->trace->damage)
-    return osc_fail(error, OSC_UNSUPPORTED, "%s: byte 0: this is JSON, but with no trace events in it", file->path);
-  return OSC_OK;
+  return status;
 }

@@ -32,7 +32,7 @@ typedef struct {
 } reader;
 
 static bool starts_as_json(osc_str head, const char *opener) {
-  return osc_str_starts(osc_text_proto_start(head), opener);
+  return osc_str_starts(osc_json_start(head), opener);
 }
 
 bool osc_is_chrome_trace(osc_str head) {

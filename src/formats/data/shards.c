@@ -13,8 +13,9 @@ bool osc_is_record_file(osc_str head) {
   if (osc_starts_record(head) || !osc_starts_as_zlib(head))
     return osc_starts_record(head);
   osc_arena scratch = {0};
-  bool matches =
-      osc_starts_record(osc_file_head(&scratch, &(osc_file){.stored = head, .zlib = true}, OSC_RECORD_HEADER_SIZE));
+  osc_str start = osc_file_head(&scratch, &(osc_file){.stored = head, .zlib = true}, OSC_RECORD_HEADER_SIZE);
+  /* Without the memory to look, the reader is left to find out. */
+  bool matches = osc_starts_record(start) || scratch.failed;
   osc_arena_release(&scratch);
   return matches;
 }

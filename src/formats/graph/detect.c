@@ -65,10 +65,17 @@ static bool starts_with_field(osc_str head, const char *const *names) {
   return false;
 }
 
+static bool has_op_field(osc_str text) {
+  for (osc_str_split(&text, "op"); text.data; osc_str_split(&text, "op"))
+    if (osc_str_starts(osc_str_trimmed(text), ":"))
+      return true;
+  return false;
+}
+
 /* A YAML file may well start with "node:" or "library:", but is unlikely to go on to an op. */
 bool osc_is_text_graph_def(osc_str head) {
   return starts_with_field(head, OSC_LIST("node", "library", "versions")) &&
-         osc_str_has_any(head, OSC_LIST("op:", "op :", "input_arg"));
+         (has_op_field(head) || osc_str_has(head, "input_arg"));
 }
 
 bool osc_is_text_meta_graph(osc_str head) {

@@ -3,6 +3,10 @@
  */
 #include "formats/weights/keras_names.h"
 
+#include <yajl/yajl_parse.h>
+
+#include "base/text_proto.h"
+
 enum { MOST_JSON_DEPTH = 500, MOST_PATH_DEPTH = 64 };
 
 typedef struct {
@@ -35,17 +39,32 @@ static const struct {
     {"conv", 1, {"kernel", "bias"}},
 };
 
-yajl_val osc_parse_keras_json(osc_arena *arena, osc_str text) {
+static int go_deeper(void *depth) {
+  return ++*(size_t *)depth <= MOST_JSON_DEPTH;
+}
+
+static int come_back(void *depth) {
+  --*(size_t *)depth;
+  return 1;
+}
+
+/* yajl frees a tree by recursion, so the depth is checked before one is built. */
+static bool is_too_deep(osc_str text) {
+  static const yajl_callbacks callbacks = {.yajl_start_map = go_deeper,
+                                           .yajl_end_map = come_back,
+                                           .yajl_start_array = go_deeper,
+                                           .yajl_end_array = come_back};
   size_t depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size && depth <= MOST_JSON_DEPTH; i++) {
-    char c = text.data[i];
-    i += quoted && c == '\\';
-    quoted ^= c == '"';
-    depth += !quoted && (c == '[' || c == '{');
-    depth -= !quoted && depth && (c == ']' || c == '}');
-  }
-  return text.size && depth <= MOST_JSON_DEPTH ? yajl_tree_parse(osc_copy(arena, text).data, NULL, 0) : NULL;
+  yajl_handle parser = yajl_alloc(&callbacks, NULL, &depth);
+  yajl_config(parser, yajl_allow_comments, 1);
+  yajl_parse(parser, (const unsigned char *)text.data, text.size);
+  yajl_free(parser);
+  return depth > MOST_JSON_DEPTH;
+}
+
+yajl_val osc_parse_keras_json(osc_arena *arena, osc_str text) {
+  text = osc_json_start(text);
+  return text.size && !is_too_deep(text) ? yajl_tree_parse(osc_copy(arena, text).data, NULL, 0) : NULL;
 }
 
 /* Some versions call the list of layers otherwise, and on Windows join paths with backslashes. */

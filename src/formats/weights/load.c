@@ -45,7 +45,8 @@ osc_weights_format osc_weights_format_of(osc_str head) {
                : OSC_NOT_WEIGHTS;
   if (osc_str_starts_any(text, OSC_LIST("model_checkpoint_path", "all_model_checkpoint_paths")))
     return OSC_STATE_FILE;
-  if (osc_str_starts(text, "{") && osc_str_has(text, "\"weight_map\"") && osc_str_has(text, ".weights.h5\""))
+  if (osc_str_starts(osc_json_start(head), "{") && osc_str_has(head, "\"weight_map\"") &&
+      osc_str_has(head, ".weights.h5\""))
     return OSC_KERAS_SHARD_MAP;
   osc_weights_format plain = format_of_first_entry(head);
   return plain ? plain : format_of_first_entry(first_literal(head));

@@ -1,0 +1,234 @@
+"""Writes tests/fuzz/seeds again: tiny files of each format, a folder for each parser. Run it with tests/ on the path.
+
+The frameworks make all but the profiles that need a GPU or TensorFlow 1, which tests/xplane_writer.py and
+tests/protobuf_writer.py stand in for. Other profiles are seeded from tests/fixtures.
+"""
+
+import json
+import random
+import shutil
+import tempfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import random_graphs
+import tensorflow as tf
+import tf_keras
+from data_support import example, feature, features, write_records
+from google.protobuf import text_format
+from harness import FIXTURES, unzipped
+from model_support import building, traced, v1, write
+from onnx import helper
+from onnx_support import BOOL, INT64, Graph, ints, reals
+from protobuf_writer import field, map_entry, message, varint
+from tflite_support import converter_of
+from xplane_writer import Space
+
+SEEDS = Path(__file__).parent / "seeds"
+WORK = Path(tempfile.mkdtemp())
+
+
+def keep(name, content):
+    path = SEEDS / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
+
+
+def keep_pack(name, *files, typed=""):
+    """See pack.h."""
+    members = [(str(file.relative_to(files[0].parent)), file.read_bytes()) for file in files]
+    members += [("typed", typed.encode())] if typed else []
+    keep(name, b"".join(f"\n@@@ {member}\n".encode() + content for member, content in members))
+
+
+def xplane():
+    space = Space(WORK / "gpu.xplane.pb")
+    stream = space.gpu()
+    details = "regs:32 static_shared:0 dynamic_shared:0 grid:4,1,1 block:256,1,1 occ_pct:50"
+    for step in range(3):
+        at = 1000 * step
+        space.step(step, at, 900)
+        space.python.add("IteratorGetNext:IteratorGetNext", at + 1, 300)
+        space.python.add("Iterator::Prefetch", at + 2, 290, id=1, parent_id=0)
+        space.worker.add("Iterator::Prefetch::Map", at + 3, 280, id=2, parent_id=1)
+        space.call("train", at + 400, 100)
+        memory = {"allocator_name": "GPU_0_bfc", "bytes_allocated": 512, "allocation_bytes": 256, "addr": 64 + step}
+        space.worker.add("MemoryAllocation", at + 410, tf_op="dense/MatMul", shape="[8,8]", **memory)
+        space.launch(stream, "sgemm", at + 420, at + 450, 200, tf_op="dense/MatMul:MatMul", kernel_details=details)
+        space.launch(stream, "MemcpyH2D", at + 430, at + 700, 20, memcpy_details="kind_src:pinned size:64")
+        space.launch(stream, "ncclAllReduce", at + 440, at + 750, 50)
+        space.worker.add("MemoryDeallocation", at + 800, **memory)
+    typed = "events time=1ms:2ms min-duration=50us\nops sort=count:asc filter=count>1\ntimeline pixels=9 tracks=0:2"
+    keep_pack("xplane/gpu", Path(str(space)), typed=typed)
+    space = Space(WORK / "tpu.xplane.pb")
+    tpu = space.plane("/device:TPU:0", peak_teraflops_per_second=100.0)
+    tpu.describe("%fusion.1 = f32[8]", "fusion.1", hlo_category="convolution", flops=99, tf_op="dense/MatMul:MatMul")
+    tpu.line("Steps").add("1", 0, 100).add("2", 100, 100)
+    tpu.line("XLA Modules").add("jit_step(1)", 0, 90, run_id=1)
+    tpu.line("XLA Ops").add("%fusion.1 = f32[8]", 5, 50).add("infeed", 110, 20)
+    tpu.line("Totals").add_total("copy", 3, 10)
+    keep("xplane/tpu", space.encode())
+
+
+def session_runs():
+    metadata = v1.RunMetadata.FromString(unzipped("two_branches/parallel.run_metadata.pb.gz"))
+    for device in metadata.step_stats.dev_stats:
+        del device.node_stats[4:]
+    metadata.ClearField("partition_graphs")
+    keep("step_stats/binary", metadata.SerializeToString())
+    keep("step_stats/text", str(metadata).encode())
+    event = v1.Event(wall_time=2, step=1)
+    event.tagged_run_metadata.tag, event.tagged_run_metadata.run_metadata = "step1", metadata.SerializeToString()
+    keep("step_stats/logged", write_events(event))
+    for name, fixture in [("timeline", "two_branches/serial.timeline"), ("pytorch", "pytorch/trace")]:
+        events = json.loads(unzipped(f"{fixture}.json.gz"))["traceEvents"]
+        keep(f"chrome/{name}", json.dumps({"traceEvents": events[:10] + events[10:][-10:]}).encode())
+
+
+def older_profiles():
+    cpu = "/job:localhost/replica:0/task:0/device:cpu:0"
+
+    def node(name, op, start):
+        run = map_entry(5, cpu, field(1, field(1, varint(start) + varint(40))))
+        run += field(7, map_entry(10, "cpu", 64) + map_entry(11, 0, message((1, 64), (2, start))))
+        return message((1, name), (5, op), (6, cpu), (9, op)) + map_entry(12, 7, message((2, start), (3, 40)) + run)
+
+    second = node("b", "Relu", 1050) + map_entry(2, 0, 1) + map_entry(14, 1, 0) + map_entry(15, 0, field(1, b"\4\4"))
+    keep("tfprof/profile", map_entry(1, 1, node("a", "MatMul", 1000)) + map_entry(1, 2, second))
+
+    def event(name, start, duration, **args):
+        fields = message((2, 9), (3, name), (9, start * 10**6), (10, duration * 10**6))
+        return field(4, fields + b"".join(map_entry(11, key, value) for key, value in args.items()))
+
+    device = map_entry(1, 0, field(1, "/host:CPU") + map_entry(3, 9, message((1, "python"), (2, 9))))
+    op = event("MatMul", 10, 30, long_name="dense/MatMul:MatMul", label="id=4,async=false")
+    keep("legacy_trace/local", device + event("SessionRun", 0, 50) + op)
+
+
+def looping(x):
+    for _ in tf.range(3):
+        x = tf.matmul(x, tf.ones([4, 4])) if tf.reduce_sum(x) > 0 else tf.nn.relu(x)
+    return x
+
+
+def graph_defs():
+    for step in [random_graphs.separable, random_graphs.attention, random_graphs.made_from_shapes]:
+        with building() as graph:
+            step(random.Random(0), v1.placeholder(tf.float32, [None, 5, 5, 2], "x"))
+        keep(f"graph_def/{step.__name__}", write(graph, WORK / "graph.pb"))
+    path = traced(looping, WORK / "graph.pb", [None, 4])
+    keep_pack("graph_def/functions", path, typed="flops input=x=2,4 outputs=Identity\nmemory dtype=float16")
+    with building(functional_control_flow=False) as graph:
+        x = v1.placeholder(tf.float32, [None, 4], "x")
+        tf.while_loop(lambda i, _: i < 3, lambda i, y: (i + 1, tf.cond(i > 0, lambda: y * y, lambda: y)), [0, x])
+    keep("graph_def/frames", write(graph, WORK / "graph.pb"))
+    keep("text_proto/graph", text_format.MessageToBytes(graph.as_graph_def(), as_one_line=True))
+    keep("graph_def/logged", write_events(v1.Event(wall_time=2, graph_def=graph.as_graph_def().SerializeToString())))
+
+
+def saved_models():
+    module = tf.Module()
+    module.kernel = tf.Variable(reals(2, 2))
+    module.serve = tf.function(lambda x: x @ module.kernel, input_signature=[tf.TensorSpec([None, 2])])
+    tf.saved_model.save(module, WORK / "saved")
+    keep_pack("saved_model/module", WORK / "saved/saved_model.pb", *sorted(WORK.glob("saved/variables/*")))
+    with building(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [None, 2], "x")
+        y = x @ v1.get_variable("w", initializer=reals(2, 2), use_resource=False)
+        builder = v1.saved_model.Builder(str(WORK / "text"))
+        session.run(v1.global_variables_initializer())
+        signatures = {"serving_default": v1.saved_model.predict_signature_def({"x": x}, {"y": y})}
+        keep("text_proto/meta_graph", text_format.MessageToBytes(v1.train.export_meta_graph(), as_one_line=True))
+        saver = v1.train.Saver(save_relative_paths=True)
+        saver.save(session, str(WORK / "v1"))
+        builder.add_meta_graph_and_variables(session, ["serve"], signatures, saver=saver)
+        builder.save(as_text=True)
+    keep_pack("saved_model/meta_graph", WORK / "v1.meta", WORK / "v1.index", WORK / "v1.data-00000-of-00001")
+    keep("text_proto/saved_model", b" ".join((WORK / "text/saved_model.pbtxt").read_bytes().split()))
+
+
+def onnx_models():
+    g = Graph(x=["n", 2, 6, 6])
+    pooled = g.MaxPool(g.Conv("x", reals(2, 2, 1, 1), pads=[1, 1, 1, 1]), kernel_shape=[2, 2], strides=[2, 2])
+    rows = g.Reshape(pooled, g.Concat(g.Slice(g.Shape("x"), ints(0), ints(1)), ints(-1, 2), axis=0))
+    g.LSTM(g.Transpose(rows, perm=[1, 0, 2]), reals(1, 4, 2), reals(1, 4, 1), hidden_size=1)
+    g.Einsum(rows, reals(2, 2), equation="...d,de")
+    keep("onnx/layers", g.save(WORK))
+    body = Graph("body", carried=[2, 2])
+    body.inputs[:0] = [helper.make_tensor_value_info(*named, []) for named in [("i", INT64), ("go", BOOL)]]
+    branch = Graph("branch")
+    either = branch.proto(branch.MatMul("carried", "x"))
+    turn = body.proto(body.Identity("go"), body.If("go", then_branch=either, else_branch=either))
+    nodes = [helper.make_node("Mul", ["a", "a"], ["b"])]
+    square = helper.make_function("own", "Square", ["a"], ["b"], nodes, [helper.make_opsetid("", 21)])
+    g = Graph(x=[2, 2])
+    g.Square(g.Loop(np.int64(3), np.bool_(True), "x", body=turn), domain="own")
+    keep("onnx/flow", g.save(WORK, functions=[square]))
+
+
+def tflite_models():
+    keep("tflite/flow", converter_of(looping, [1, 4]).convert())
+    converter = converter_of(lambda x: tf.nn.softmax(tf.nn.conv2d(x, reals(2, 2, 1, 2), 1, "SAME")[:, 0]), [1, 4, 4, 1])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: [[reals(1, 4, 4, 1)]]
+    keep("tflite/quantized", converter.convert())
+
+
+def weights():
+    values = {"real": reals(2, 3), "half": np.float16([1, np.nan]), "count": np.int64(3), "words": ["a", "bc"]}
+    tf.train.Checkpoint(**{name: tf.Variable(value) for name, value in values.items()}).save(WORK / "bundle/ckpt")
+    keep_pack("bundle/objects", WORK / "bundle/checkpoint", *sorted(WORK.glob("bundle/ckpt*")))
+    with building(), v1.Session() as session:
+        v1.get_variable("w", [4, 2], partitioner=v1.fixed_size_partitioner(2), initializer=v1.ones_initializer())
+        session.run(v1.global_variables_initializer())
+        v1.train.Saver().save(session, str(WORK / "parts"), write_meta_graph=False)
+    keep_pack("bundle/parts", WORK / "parts.index", WORK / "parts.data-00000-of-00001", typed="vars slice=1:,::2")
+    keep_pack("slice_file/sharded", *sorted(FIXTURES.glob("weights/v1_sharded*")))
+    model = keras.Sequential([keras.Input([2]), keras.layers.Dense(2), keras.layers.Dense(2)])
+    model.save(WORK / "model.keras")
+    keep("keras/archive", WORK / "model.keras")
+    model.save_weights(WORK / "model.weights.json", max_shard_size=30 / 2**30)
+    keep_pack("keras/shards", WORK / "model.weights.json", *sorted(WORK.glob("model_0*")))
+    tf_keras.Sequential([tf_keras.layers.Dense(2, input_shape=[2])]).save(WORK / "model.h5")
+    keep("keras/hdf5", WORK / "model.h5")
+
+
+def write_events(*events):
+    first = v1.Event(wall_time=1, file_version="brain.Event:2")
+    return write_records(WORK / "events", [event.SerializeToString() for event in [first, *events]])
+
+
+def data():
+    pixels = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+    images = [tf.io.encode_png(pixels).numpy(), tf.io.encode_jpeg(pixels).numpy()]
+    examples = [example(image=image, label=i, score=[0.5, 2.0]) for i, image in enumerate(images)]
+    keep("records/images", write_records(WORK / "records", examples))
+    keep("records/gzip", write_records(WORK / "records", examples, "GZIP"))
+    keep("records/zlib", write_records(WORK / "records", examples, "ZLIB"))
+    lists = tf.train.FeatureLists(feature_list={"tokens": tf.train.FeatureList(feature=[feature([1, 300])] * 2)})
+    sequence = tf.train.SequenceExample(context=features(pixels=pixels.tobytes(), label=1), feature_lists=lists)
+    path = write_records(WORK / "records", [sequence.SerializeToString()] * 2)
+    keep_pack("records/sequences", path, typed="records index=1 label=label shape=2x2x3")
+    with tf.summary.create_file_writer(str(WORK / "logs")).as_default():
+        for step in [0, 1, 2, 1]:
+            tf.summary.scalar("loss", 1 / (step + 1), step)
+        tf.summary.text("note", "hello", 0)
+        tf.summary.flush()
+    keep("events/tensors", next(WORK.glob("logs/*")))
+    summary = v1.Summary(value=[v1.Summary.Value(tag="loss", simple_value=0.5)])
+    restart = v1.Event(wall_time=3, step=1, session_log=v1.SessionLog(status=v1.SessionLog.START))
+    keep("events/simple", write_events(v1.Event(wall_time=2, step=1, summary=summary), restart))
+    np.save(WORK / "labels.npy", [0, 1, 2, 1])
+    np.save(WORK / "scores.npy", np.asfortranarray(reals(4, 3)).astype(">f4"))
+    keep_pack("npy/scores", WORK / "labels.npy", WORK / "scores.npy")
+
+
+if __name__ == "__main__":
+    for record in [
+        *[xplane, session_runs, older_profiles],
+        *[graph_defs, saved_models, onnx_models, tflite_models],
+        *[weights, data],
+    ]:
+        record()
+    shutil.rmtree(WORK)
