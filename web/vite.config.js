@@ -14,7 +14,18 @@ const licences = {
   },
 };
 
+// uPlot loads the browser's locale data as it starts, for time zones and number formats that no chart here uses.
+const withoutLocales = {
+  name: "without-locales",
+  transform(code, id) {
+    if (!id.endsWith("uPlot.esm.js")) return null;
+    return code
+      .replace("const localTz = new Intl.DateTimeFormat().resolvedOptions().timeZone", "const localTz = undefined")
+      .replace(/const numFormatter = .*/, "const numFormatter = { format: String };");
+  },
+};
+
 export default defineConfig({
-  plugins: [viteSingleFile(), licences],
+  plugins: [withoutLocales, viteSingleFile(), licences],
   build: { target: "es2022", modulePreload: false, reportCompressedSize: false },
 });

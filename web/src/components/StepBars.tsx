@@ -26,14 +26,32 @@ function stack({ steps, parts, timeOf }: Props): uPlot.AlignedData {
   return [steps.map((_, index) => index), ...layers.reverse()];
 }
 
+const BAR_SHARE = 0.78;
+const WIDEST_BAR = 56;
+
+/** Paints whole pixels. uPlot's own bars are one antialiased path, which takes a tenth of a second for 400 steps. */
+function barPainter(colour: string): uPlot.Series.PathBuilder {
+  return (plot, series, first, last) => {
+    const { ctx, bbox } = plot;
+    const xOf = (index: number) => plot.valToPos(index, "x", true);
+    const width = Math.max(1, Math.round(Math.min(BAR_SHARE * (xOf(1) - xOf(0)), WIDEST_BAR * uPlot.pxRatio)));
+    const floor = Math.round(plot.valToPos(0, "y", true));
+    ctx.save();
+    ctx.fillStyle = colour;
+    for (let index = first; index <= last; index++) {
+      const start = Math.round(xOf(index) - width / 2);
+      const left = Math.max(start, bbox.left);
+      const right = Math.min(start + width, bbox.left + bbox.width);
+      const top = Math.round(plot.valToPos(plot.data[series]?.[index] ?? 0, "y", true));
+      if (right > left) ctx.fillRect(left, top, right - left, floor - top);
+    }
+    ctx.restore();
+    return null;
+  };
+}
+
 function barOptions({ steps, parts }: Props): PlotOptions {
-  const paths = uPlot.paths.bars?.({ size: [0.78, 56] });
-  const series = parts.map((part) => ({
-    paths,
-    width: 0,
-    fill: themeColour(partVariable(part)),
-    points: { show: false },
-  }));
+  const series = parts.map((part) => ({ paths: barPainter(themeColour(partVariable(part))), points: { show: false } }));
   return {
     series: [{}, ...series.reverse()],
     scales: {

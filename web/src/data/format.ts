@@ -25,7 +25,7 @@ export const formatShare = (share: Amount) => (share == null ? UNKNOWN : `${(sha
 
 export function formatNumber(value: Amount): string {
   if (value == null) return UNKNOWN;
-  if (Number.isSafeInteger(value)) return value.toLocaleString("en");
+  if (Number.isSafeInteger(value)) return String(value).replace(/\B(?=(\d{3})+$)/g, ",");
   const size = Math.abs(value);
   return size < 1e-3 || size >= 1e6 ? value.toExponential(2) : String(Number(value.toPrecision(4)));
 }
