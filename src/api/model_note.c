@@ -90,6 +90,9 @@ static osc_status load_model(osc_input *input, osc_str folder, const osc_query *
 }
 
 bool osc_load_noted_model(osc_input *input, const osc_query *query) {
+  /* `bench` profiles one host. */
+  if (!input->trace)
+    return false;
   osc_str profile = osc_cstr(input->trace->files.items[0]->path);
   osc_str folder = osc_str_head(profile, profile.size - osc_str_after_last(profile, "/").size);
   const char *path = osc_printf(&input->arena, "%.*s%s", OSC_FMT(folder), note_name);
