@@ -75,6 +75,12 @@ add_executable(opscope ${cli_sources})
 target_include_directories(opscope PRIVATE src)
 target_link_libraries(opscope PRIVATE libopscope)
 load_when_needed(opscope OSC_HTTP_LIBRARY microhttpd.h microhttpd)
+load_when_needed(opscope OSC_CURL_LIBRARY curl/curl.h curl)
+
+set(hook_folder ${CMAKE_SOURCE_DIR}/src/capture/record/hook)
+file(GLOB_RECURSE hook CONFIGURE_DEPENDS ${hook_folder}/*.py)
+set_source_files_properties(src/capture/record/hook_files.c PROPERTIES
+                            COMPILE_DEFINITIONS OSC_HOOK_FOLDER="${hook_folder}" OBJECT_DEPENDS "${hook}")
 
 # `./dev build` makes the page first. Without it everything works but `report` and the server's own page.
 file(GLOB page CONFIGURE_DEPENDS web/dist/index.html)

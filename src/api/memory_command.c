@@ -2,6 +2,7 @@
 
 #include "analysis/graph/reports.h"
 #include "analysis/trace/analysis.h"
+#include "base/units.h"
 
 /* Case, hyphens and underscores play no part. */
 static bool is_spelling_of(osc_str text, const char *name) {
@@ -53,28 +54,8 @@ static bool parse_precision(const osc_option *option, osc_arena *arena, osc_str 
   return false;
 }
 
-/* "16GB", "1.5 GiB", "512m" or a number of bytes. */
 static bool parse_size(const osc_option *option, osc_arena *arena, osc_str text, void *target) {
-  static const struct {
-    const char *spellings;
-    double bytes;
-  } units[] = {{" B", 1},          {"k kB", 1e3},      {"M MB", 1e6},      {"G GB", 1e9},     {"T TB", 1e12},
-               {"Ki KiB", 0x1p10}, {"Mi MiB", 0x1p20}, {"Gi GiB", 0x1p30}, {"Ti TiB", 0x1p40}};
-  size_t digits = text.size;
-  while (digits > 0 && !osc_is_digit(text.data[digits - 1]))
-    digits--;
-  double number;
-  if (!osc_str_to_real(osc_str_trimmed(osc_str_head(text, digits)), &number))
-    return false;
-  for (size_t i = 0; i < OSC_COUNT(units); i++) {
-    for (osc_str rest = osc_cstr(units[i].spellings); rest.data;) {
-      if (is_spelling_of(osc_str_from(text, digits), osc_copy(arena, osc_str_split(&rest, " ")).data)) {
-        *(double *)target = floor(number * units[i].bytes);
-        return *(double *)target >= 1 && *(double *)target < 0x1p62;
-      }
-    }
-  }
-  return false;
+  return osc_read_size(text, target);
 }
 
 static bool parse_moment(const osc_option *option, osc_arena *arena, osc_str text, void *target) {

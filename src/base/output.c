@@ -122,3 +122,13 @@ osc_status osc_make_folder(const char *folder, osc_error *error) {
     return OSC_OK;
   return osc_fail(error, OSC_IO, "%s: cannot make the folder: %s", folder, strerror(cause));
 }
+
+static osc_status put_bytes(void *context, FILE *out, osc_error *error) {
+  const osc_str *bytes = context;
+  (void)fwrite(bytes->data, 1, bytes->size, out);
+  return OSC_OK;
+}
+
+osc_status osc_write_bytes(const char *path, osc_str bytes, osc_error *error) {
+  return osc_write_output(path, NULL, 0, put_bytes, &bytes, error);
+}

@@ -11,6 +11,8 @@ typedef osc_status osc_content_writer(void *context, FILE *out, osc_error *error
 osc_status osc_write_output(const char *path, osc_file *const *inputs, size_t input_count, osc_content_writer *write,
                             void *context, osc_error *error);
 
+osc_status osc_write_bytes(const char *path, osc_str bytes, osc_error *error);
+
 /* Makes the folder and any above it that are missing. */
 osc_status osc_make_folder(const char *folder, osc_error *error);
 

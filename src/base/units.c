@@ -7,7 +7,6 @@
 #include <time.h>
 
 #include "base/error.h"
-#include "base/str.h"
 
 OSC_PRINTF(1) static osc_figure figure(const char *format, ...) {
   osc_figure result;
@@ -87,4 +86,43 @@ osc_figure osc_show_wall_clock(int64_t epoch_ns) {
   gmtime_r(&seconds, &utc);
   return figure("%04d-%02d-%02dT%02d:%02d:%02d.%06dZ", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday, utc.tm_hour,
                 utc.tm_min, utc.tm_sec, (int)(epoch_ns % second / 1000));
+}
+
+typedef struct {
+  const char *spellings; /* apart by spaces, in any case */
+  double factor;
+} unit;
+
+static bool read_amount(osc_str text, const unit *units, size_t unit_count, double *amount) {
+  size_t digits = text.size;
+  while (digits > 0 && !osc_is_digit(text.data[digits - 1]))
+    digits--;
+  osc_str suffix = osc_str_trimmed(osc_str_from(text, digits));
+  if (!osc_str_to_real(osc_str_trimmed(osc_str_head(text, digits)), amount))
+    return false;
+  for (size_t i = 0; i < unit_count; i++) {
+    for (osc_str rest = osc_cstr(units[i].spellings); rest.data;) {
+      osc_str spelling = osc_str_split(&rest, " ");
+      if (spelling.size == suffix.size && (suffix.size == 0 || osc_str_find_nocase(spelling, suffix) == 0)) {
+        *amount *= units[i].factor;
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+bool osc_read_size(osc_str text, double *bytes) {
+  static const unit units[] = {{" B", 1},          {"k kB", 1e3},      {"M MB", 1e6},
+                               {"G GB", 1e9},      {"T TB", 1e12},     {"Ki KiB", 0x1p10},
+                               {"Mi MiB", 0x1p20}, {"Gi GiB", 0x1p30}, {"Ti TiB", 0x1p40}};
+  if (!read_amount(text, units, OSC_COUNT(units), bytes))
+    return false;
+  *bytes = floor(*bytes);
+  return *bytes >= 1 && *bytes < 0x1p62;
+}
+
+bool osc_read_seconds(osc_str text, double *seconds) {
+  static const unit units[] = {{" s sec", 1}, {"ms", 1e-3}, {"m min", 60}, {"h", 3600}};
+  return read_amount(text, units, OSC_COUNT(units), seconds) && *seconds >= 0;
 }

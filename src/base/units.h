@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/str.h"
+
 /* Times are picoseconds throughout. */
 #define OSC_NS INT64_C(1000)
 #define OSC_US (1000 * OSC_NS)
@@ -31,6 +33,12 @@ osc_figure osc_show_exact_us(int64_t picoseconds);
 
 /* ISO 8601, in UTC. */
 osc_figure osc_show_wall_clock(int64_t epoch_ns);
+
+/* "16GB", "1.5 GiB", "512m" or a number of bytes, which must be at least one. */
+bool osc_read_size(osc_str text, double *bytes);
+
+/* "500ms", "1.5 min", "2h" or a number of seconds, which must not be negative. */
+bool osc_read_seconds(osc_str text, double *seconds);
 
 static inline const char *osc_plural(int64_t count) {
   return count == 1 ? "" : "s";

@@ -59,11 +59,11 @@ static const osc_option_info *option_named(const osc_command_info *command, cons
 /* "--name=value" or "--name value". */
 static osc_status take_valued_option(char *argument, argument_list *rest, cli_request *request, osc_error *error) {
   char *value = strchr(argument, '=');
-  const osc_option_info *option = option_named(request->command, argument + 2);
-  bool is_switch = option && !option->value;
   if (value)
     *value++ = '\0';
-  else if (!is_switch && rest->next < rest->end)
+  const osc_option_info *option = option_named(request->command, argument + 2);
+  bool is_switch = option && !option->value;
+  if (!value && !is_switch && rest->next < rest->end)
     value = *rest->next++;
   if (is_either(argument, "-o", "--output")) {
     request->output = value;

@@ -244,6 +244,13 @@ static uint32_t match_by_name(matcher *m, const osc_op_row *row, osc_joined_op *
   return is_added ? OSC_NO_INDEX : at;
 }
 
+/* Two functions may run the same layer. A profile cannot tell their nodes apart, so its ops match only the first. */
+static bool repeats_a_name(const matcher *m, const model_node *node) {
+  uint32_t first = osc_find_node(m->arena, &m->index, node->name);
+  return first < m->nodes.count && &m->nodes.items[first] != node &&
+         osc_str_equal(m->nodes.items[first].name, node->name);
+}
+
 static osc_fit measure_fit(const matcher *m, const osc_op_totals *totals, const osc_joined_op *joined) {
   osc_fit fit = {0};
   double time[2] = {0};
@@ -258,7 +265,7 @@ static osc_fit measure_fit(const matcher *m, const osc_op_totals *totals, const 
   double largest = 0;
   OSC_EACH (node, &m->nodes) {
     bool counts = node->cost.contracts && node->first->phase == OSC_FORWARD && node->first->runs > 0;
-    double own = counts ? osc_or(node->cost.flops, 1) : 0;
+    double own = counts && !repeats_a_name(m, node) ? osc_or(node->cost.flops, 1) : 0;
     flops[node->was_run] += own;
     fit.stray_node = !node->was_run && own > largest ? node->name : fit.stray_node;
     largest = node->was_run ? largest : fmax(largest, own);

@@ -1,0 +1,80 @@
+#include "capture/record/accounts.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "formats/walk.h"
+
+typedef struct {
+  int64_t grade;
+  const char *story;
+  osc_texts runs;
+  osc_texts files;
+} account;
+
+typedef struct {
+  osc_arena *arena;
+  const char *log_folder;
+  OSC_VEC(account) accounts;
+} ledger;
+
+static account parse_account(const ledger *l, osc_str text) {
+  account parsed = {.story = ""};
+  while (text.data) {
+    osc_str value = osc_str_split(&text, "\n");
+    osc_str key = osc_str_split(&value, " ");
+    if (osc_str_is(key, "grade"))
+      osc_str_to_int(value, &parsed.grade);
+    else if (osc_str_is(key, "story"))
+      parsed.story = osc_copy(l->arena, value).data;
+    else if (osc_str_is_any(key, OSC_LIST("run", "file")))
+      OSC_PUSH(l->arena, osc_str_is(key, "run") ? &parsed.runs : &parsed.files,
+               osc_printf(l->arena, "%s/%.*s", l->log_folder, OSC_FMT(value)));
+  }
+  return parsed;
+}
+
+static bool read_account(void *context, const osc_found_file *found) {
+  ledger *l = context;
+  osc_file file;
+  osc_error ignored;
+  if (!osc_str_ends(osc_cstr(found->path), ".account") ||
+      osc_file_open(l->arena, found->path, &file, &ignored) != OSC_OK)
+    return true;
+  account parsed = parse_account(l, file.stored);
+  osc_file_close(&file);
+  return parsed.runs.count == 0 || OSC_PUSH(l->arena, &l->accounts, parsed);
+}
+
+static bool is_better(const account *a, const account *b) {
+  if (a->grade != b->grade)
+    return a->grade > b->grade;
+  return osc_str_compare_natural(osc_cstr(a->runs.items[0]), osc_cstr(b->runs.items[0])) > 0;
+}
+
+static void remove_capture(const account *lesser) {
+  OSC_EACH (file, &lesser->files)
+    unlink(*file);
+  OSC_EACH (run, &lesser->runs)
+    rmdir(*run);
+}
+
+void osc_settle_accounts(osc_arena *arena, const char *hook_folder, const osc_log_folder *folder,
+                         osc_recording *recording) {
+  ledger l = {arena, folder->path};
+  osc_list_folder(arena, hook_folder, read_account, &l);
+  const account *best = NULL;
+  OSC_EACH (next, &l.accounts)
+    best = !best || is_better(next, best) ? next : best;
+  if (!best)
+    return;
+  recording->runs = best->runs;
+  recording->story = best->story;
+  OSC_EACH (other, &l.accounts) {
+    bool is_same_run = strcmp(other->runs.items[0], best->runs.items[0]) == 0;
+    if (!is_same_run && other->grade == best->grade)
+      OSC_PUSH(arena, &recording->others, other->runs.items[0]);
+    else if (!is_same_run)
+      remove_capture(other);
+  }
+}

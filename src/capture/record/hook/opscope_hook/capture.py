@@ -1,0 +1,107 @@
+"""One stretch of profiling, which rolls to a new part whenever it grows large."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from .loops import Loop, Profiler, Rank
+
+
+class Extent(IntEnum):
+    NO_LOOP = 0
+    WARM_UP = 1
+    PART_OF_WINDOW = 2
+    WINDOW = 3
+
+
+class Grade(NamedTuple):
+    """Of two captures, the one with the greater grade is kept."""
+
+    is_after_delay: bool
+    rank: Rank
+    extent: Extent
+
+
+def resident_bytes() -> int:
+    try:
+        with open("/proc/self/statm") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    except OSError:
+        return 0
+
+
+class Capture:
+    def __init__(self, profiler: Profiler, loop: Loop | None, is_after_delay: bool) -> None:
+        self.profiler = profiler
+        self.loop = loop
+        self.is_after_delay = is_after_delay
+        self.is_window = False
+        self.belongs_to_program = False
+        self.began = time.monotonic()
+        self.first_step = loop.count if loop else 0
+        self.steps = 0
+        self.parts_kept = 0
+        self.is_full = False
+        self.bytes_a_second = 0.0
+        self.folder = ""
+        self.marker: Any = None
+        self.unfinished_markers: list[Any] = []
+
+    def start_part(self, folder: str) -> None:
+        self.folder = folder
+        self.is_full = False
+        self.steps_before_part = self.steps
+        self.profiler.start(folder)
+        self.part_began = time.monotonic()
+        self.resident_at_start = resident_bytes()
+
+    def stop_part(self) -> None:
+        """A marker ends when it is freed, so that of an unfinished step is held until the profiler is off."""
+        self.part_seconds = time.monotonic() - self.part_began
+        self.profiler.stop(self.folder)
+        self.marker = None
+        self.unfinished_markers.clear()
+
+    def estimate_size(self) -> float:
+        """The profilers do not tell. Their events take more room in memory than in a file, but a later part reuses the
+        memory of the one before."""
+        by_rate = self.bytes_a_second * (time.monotonic() - self.part_began)
+        return max(resident_bytes() - self.resident_at_start, by_rate)
+
+    def open_marker(self, loop: Loop) -> None:
+        if self.marker is not None:
+            self.unfinished_markers.append(self.marker)
+        self.marker = self.profiler.open_marker(loop.name, loop.count)
+
+    def close_marker(self) -> None:
+        if self.marker is not None:
+            self.marker.__exit__(None, None, None)
+            self.marker = None
+
+    def grade(self, is_complete: bool) -> Grade:
+        if self.loop is None:
+            return Grade(self.is_after_delay, Rank.NONE, Extent.NO_LOOP)
+        if self.is_window:
+            return Grade(True, self.loop.rank, Extent.WINDOW if is_complete else Extent.PART_OF_WINDOW)
+        repeats = self.loop.count > 1
+        extent = Extent.PART_OF_WINDOW if self.belongs_to_program else Extent.WARM_UP
+        return Grade(self.is_after_delay, self.loop.rank if repeats else Rank.NONE, extent)
+
+    def describe(self, wanted_steps: float, is_complete: bool) -> str:
+        if self.belongs_to_program:
+            return "the program ran the profiler itself; this is a copy of its profile"
+        early = "" if self.is_after_delay else "the program ended before --delay was over; "
+        if self.loop is None or (self.loop.count < 2 and not self.is_window):
+            return (
+                f"{early}recorded {time.monotonic() - self.began:.1f} s, as no loop of steps was seen; "
+                "--delay and --duration choose another stretch"
+            )
+        steps = f"{self.steps} step{'' if self.steps == 1 else 's'} of `{self.loop.name}`"
+        if not self.is_window:
+            return f"{early}recorded only the warm-up, {steps}"
+        short = "" if is_complete or wanted_steps == math.inf else f"; the loop stopped short of {wanted_steps}"
+        return f"recorded {steps}, after skipping {self.first_step}{short}"

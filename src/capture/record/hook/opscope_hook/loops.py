@@ -1,0 +1,82 @@
+"""What the recorder knows of a program: its loops, and the profilers that can watch them."""
+
+from __future__ import annotations
+
+from enum import Enum, IntEnum
+from typing import Any, Callable
+
+
+class Rank(IntEnum):
+    """How likely a loop is to be the program's main one."""
+
+    NONE = 0
+    EAGER = 1
+    FUNCTION = 2
+    MARKED = 3
+    TRAINING = 4
+    MARKED_TRAINING = 5
+
+
+class Marking(Enum):
+    """Which step markers we add. Calls of functions need none, as the reports find their steps."""
+
+    NONE = 0
+    AROUND_CALLS = 1
+    BETWEEN_CALLS = 2
+
+
+class Profiler:
+    """A framework's own profiler."""
+
+    # Whether its files from several workers may lie in one folder.
+    files_are_hosts = True
+
+    def start(self, folder: str) -> None:
+        raise NotImplementedError
+
+    def stop(self, folder: str) -> None:
+        """Leaves files that end with .xplane.pb or .run_metadata.pb anywhere under the folder."""
+        raise NotImplementedError
+
+    def wait_for_devices(self) -> None:
+        """Returns when the work that was asked for so far is done."""
+
+    def open_marker(self, name: str, number: int) -> Any:
+        """An entered context manager."""
+        raise NotImplementedError
+
+    def take_graph(self) -> Callable[[], bytes] | None:
+        """What can serialize the graphs that ran since the last call. That is slow, and often not needed."""
+        return None
+
+
+class Loop:
+    """Something that the program may do once a step, such as calling one function."""
+
+    def __init__(self, name: str, rank: Rank, profiler: Profiler, marking: Marking = Marking.NONE) -> None:
+        self.name = name
+        self.rank = rank
+        self.profiler = profiler
+        self.marking = marking
+        self.ends_inside_call = False
+        self.count = 0
+        self.is_in_call = False
+        self.last_seen = 0.0
+        self.last_end = 0.0
+        self.longest_step = 0.0
+        self.had_window = False
+
+    def note_end(self, now: float) -> None:
+        if self.last_end:
+            self.longest_step = max(self.longest_step, now - self.last_end)
+        self.count += 1
+        self.is_in_call = False
+        self.last_seen = self.last_end = now
+
+
+def rank_of_marker(name: str) -> Rank:
+    name = name.lower()
+    if "epoch" in name:
+        return Rank.NONE
+    only_infers = any(word in name for word in ("test", "eval", "valid", "predict", "infer"))
+    return Rank.MARKED if only_infers else Rank.MARKED_TRAINING

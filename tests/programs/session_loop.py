@@ -1,0 +1,17 @@
+"""TensorFlow 1's style: a run fetches the batch, another trains, and now and then a third logs."""
+
+import tensorflow.compat.v1 as tf
+
+tf.disable_eager_execution()
+next_batch = tf.random.uniform([32, 64], name="draw")
+inputs = tf.placeholder(tf.float32, [None, 64], name="inputs")
+weights = tf.Variable(tf.ones([64, 16]))
+loss = tf.reduce_sum(tf.tanh(tf.matmul(inputs, weights, name="product")))
+train = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+norm = tf.reduce_max(weights, name="norm")
+with tf.train.MonitoredSession() as session:
+    for step in range(12):
+        batch = session.run(next_batch)
+        session.run({"train": train, "loss": loss}, {inputs: batch})
+        if step % 4 == 0:
+            session.run(norm)

@@ -1,0 +1,90 @@
+"""`record` on a real JAX program. JAX starts fast, so it also serves for what all frameworks share."""
+
+import json
+import signal
+import time
+
+import pytest
+from harness import summary, table
+from record_support import JAX_LOOP, JAX_PYTHON, record, runs_in
+
+pytestmark = pytest.mark.once
+
+
+def at_step(number, statement):
+    return f"import os, signal, time\nif step == {number}: {statement}"
+
+
+def test_a_window_of_compiled_calls_has_their_flops(tmp_path):
+    done = record(tmp_path, "--steps", 12, *JAX_LOOP, 40)
+    assert done.stdout.startswith("done (256, 64)\n") and "12 steps of `train_step`, after skipping 5" in done.stderr
+    shown = summary("overview", tmp_path)
+    assert shown["framework"] == "JAX" and shown["steps"] + shown["partial_steps"] == 12
+    assert shown["step_flops"] == pytest.approx(2 * 2 * 128 * 256 * 64, rel=0.03)
+
+
+def test_the_programs_own_markers_are_its_steps(tmp_path):
+    marked = "with jax.profiler.StepTraceAnnotation('update', step_num=100 + step): train_step(weights, inputs)"
+    record(tmp_path, "--skip", 0, "--steps", 4, *JAX_LOOP, 9, marked)
+    assert [step["step"] for step in table("steps", tmp_path)] == [100, 101, 102, 103]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_window_leaves_the_steps_so_far(tmp_path, number):
+    # The signal goes to opscope, which hands it on.
+    done = record(
+        tmp_path, *JAX_LOOP, 40, at_step(9, f"os.kill(os.getppid(), {number:d}); time.sleep(60)"), status=-number
+    )
+    assert "recorded 4 steps" in done.stderr and "A step takes" in done.stdout
+
+
+def test_a_crash_in_the_window_leaves_the_warm_up(tmp_path):
+    done = record(tmp_path, *JAX_LOOP, 40, at_step(9, "os.kill(os.getpid(), 9)"), status=-signal.SIGKILL)
+    assert "recorded only the warm-up" in done.stderr and len(runs_in(tmp_path)) == 1
+
+
+def test_a_failure_to_save_does_not_stop_the_training(tmp_path):
+    spoil = at_step(0, f"open({str(tmp_path / 'plugins')!r}, 'w')")
+    done = record(tmp_path, *JAX_LOOP, 40, spoil)
+    assert done.stdout == "done (256, 64)\n"
+    assert done.stderr.count("profiling has stopped, and the program goes on: NotADirectoryError") == 1
+
+
+def test_delay_and_duration_choose_the_window(tmp_path):
+    """The program logs each step by the clock, so the profile's steps can be placed in time."""
+    logs, clock = tmp_path / "logs", tmp_path / "times"
+    statement = f"""
+import time
+with jax.profiler.StepTraceAnnotation('train', step_num=step):
+    print(time.time(), file=open({str(clock)!r}, 'a'))
+    time.sleep(0.05)
+    train_step(weights, inputs)
+"""
+    launched = time.time()
+    record(logs, "--skip", 1, "--delay", "3s", "--duration", "300ms", *JAX_LOOP, 75, statement)
+    times = [float(line) for line in clock.read_text().split()]
+    numbers = [step["step"] for step in table("steps", logs)]
+    assert times[numbers[0]] >= launched + 3
+    assert 1 <= len(numbers) <= 6 and numbers == list(range(numbers[0], numbers[-1] + 1))
+
+
+def test_a_program_with_no_steps_is_recorded_whole(tmp_path):
+    done = record(tmp_path, JAX_PYTHON, "-c", "import jax.numpy as n; (n.ones((64, 64)) @ n.ones((64, 64))).tolist()")
+    assert "no loop of steps was seen" in done.stderr
+    assert any("dot" in op["type"] for op in table("ops", tmp_path))
+
+
+def test_a_program_that_profiles_all_its_steps_has_its_profile_copied(tmp_path):
+    theirs = tmp_path / "theirs"
+    statement = at_step(0, f"jax.profiler.start_trace({str(theirs)!r})") + "\nif step == 8: jax.profiler.stop_trace()"
+    done = record(tmp_path / "ours", *JAX_LOOP, 9, statement)
+    assert "the program ran the profiler itself" in done.stderr
+    (original,), (copy,) = theirs.rglob("*.xplane.pb"), (tmp_path / "ours").rglob("*.xplane.pb")
+    assert original.read_bytes() == copy.read_bytes()
+
+
+def test_workers_are_the_hosts_of_one_run(tmp_path):
+    config = json.dumps({"task": {"type": "chief", "index": 0}})
+    record(tmp_path, "sh", "-c", 'TF_CONFIG=$0 "$@" & RANK=1 "$@"; wait', config, *JAX_LOOP, 30)
+    (run,) = runs_in(tmp_path)
+    assert sorted(path.name.rsplit("-", 1)[1] for path in run.iterdir()) == ["chief0.xplane.pb", "rank1.xplane.pb"]
