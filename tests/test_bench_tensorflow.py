@@ -77,9 +77,12 @@ def test_a_frozen_graph_beside_its_onnx_export(tmp_path):
 def test_a_saved_model_with_variables_a_table_and_strings(saved_model, tmp_path):
     x = RANDOM.normal(size=(3, 8))
     np.save(tmp_path / "x.npy", x)
-    found = bench(tmp_path, saved_model, "--input", "x=x.npy", "--values", "word=dog", "--save-outputs", "out")
-    np.testing.assert_allclose(np.load(tmp_path / "out" / "scores.npy"), 2 * x @ WEIGHTS, rtol=1e-4)
-    assert np.load(tmp_path / "out" / "loud.npy").tolist() == [b"DOG"] * 3
+    with tf.io.TFRecordWriter(str(tmp_path / "words"), "GZIP") as records:
+        for word in [b"dog", b"cat"]:
+            records.write(word)
+    found = bench(tmp_path, saved_model, "--input", "x=x.npy", "--input", "word=words", "--save-outputs", "out")
+    np.testing.assert_allclose(np.load(tmp_path / "out" / "scores.npy"), [[2], [1], [2]] * x @ WEIGHTS, rtol=1e-4)
+    assert np.load(tmp_path / "out" / "loud.npy").tolist() == [b"DOG", b"CAT", b"DOG"]
     ops = found["tables"]["ops"]
     assert [row["flops"] for row in ops if "MatMul" in row["type"]] == [2 * 3 * 8 * 4]
     assert not [row for row in ops if "PartitionedCall" in row["type"]], "a call's time is its ops' over again"

@@ -93,7 +93,7 @@ static const osc_option_info *const options[] = {
     OPTION("batch", "N,...", "Batch sizes to measure; an open one is 1 by default", parse_batches, batches),
     OPTION("threads", "N,...", "Numbers of threads to measure; the runtime's choice by default", parse_threads,
            threads),
-    OPTION("memory-optimization", "M,...",
+    OPTION("memory-optimization", "LIST",
            "default, off, manual, heuristics, swapping, recomputation, scheduling or all", parse_memory_modes,
            memory_modes),
     &(const osc_option){

@@ -320,6 +320,7 @@ static osc_status fill_inputs(planner *p, osc_error *error) {
     osc_given_value truth = {.kind = OSC_FROM_TEXT, .text = osc_cstr(input->origin)};
     int64_t identity[] = {p->request->settings->seed, input - p->job->inputs.items};
     const osc_given_value *given = input->origin ? &truth : given_for(p, input);
+    p->job->has_made_up_values |= !given;
     OSC_TRY(osc_fill_input(p->arena, given, osc_str_hash(OSC_BYTES_OF(identity)), input, error));
   }
   return OSC_OK;

@@ -25,6 +25,7 @@ typedef struct {
   int64_t batch; /* or OSC_UNKNOWN */
   double flops;  /* NaN if unknown */
   bool flops_are_partial;
+  bool has_made_up_values;
   osc_texts warnings;
 } osc_job;
 
@@ -32,8 +33,9 @@ typedef struct {
 typedef struct {
   osc_str name;
   enum { OSC_FROM_ARRAY, OSC_FROM_BYTES, OSC_FROM_TEXT } kind;
-  osc_tensor_values array;
-  osc_str text; /* a file's bytes, or what the user typed */
+  osc_tensor_values
+      array;    /* for bytes, a file's records or all of it, whose number says nothing of the input's shape */
+  osc_str text; /* what the user typed */
   const char *origin;
 } osc_given_value;
 

@@ -86,6 +86,10 @@ static osc_status explain_failure(const process *p, int ending, osc_error *error
   else
     osc_add_context(error, osc_printf(p->arena, "%s cannot run %s on %s", runtime, path,
                                       trial->job->inputs.count ? osc_show_inputs(p->arena, trial->job) : "no input"));
+  size_t used = strlen(error->text);
+  if (p->board->stage != OSC_TRIAL_LOADS && trial->job->has_made_up_values)
+    (void)snprintf(error->text + used, sizeof error->text - used, "%s",
+                   ". If it needs real values, give --input NAME=FILE");
   return error->code;
 }
 

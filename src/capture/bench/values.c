@@ -4,7 +4,10 @@
 #include "base/units.h"
 #include "capture/bench/job.h"
 #include "formats/data/data_formats.h"
+#include "formats/tfrecord.h"
 #include "model/arrays.h"
+
+enum { MOST_BYTES_OF_RECORDS = 64 << 20 };
 
 /* Both ends are included for integers, and only the low one for reals. */
 typedef struct {
@@ -12,14 +15,28 @@ typedef struct {
   double high;
 } range;
 
+static osc_status read_strings(osc_arena *arena, const osc_file *file, osc_tensor_values *values, osc_error *error) {
+  OSC_VEC(osc_str) strings = {0};
+  osc_str rest = osc_file_head(arena, file, MOST_BYTES_OF_RECORDS);
+  for (osc_str record; osc_next_record(&rest, &record) && osc_payload_is_sound(record);)
+    OSC_PUSH(arena, &strings, record);
+  if (strings.count == 0)
+    OSC_PUSH(arena, &strings, file->stored);
+  int64_t *count = OSC_NEW(arena, int64_t, 1);
+  if (!count || arena->failed)
+    return osc_no_memory(error);
+  *count = (int64_t)strings.count;
+  *values = (osc_tensor_values){{OSC_DT_STRING, {1, count}}, strings.items};
+  return OSC_OK;
+}
+
 static osc_status read_file(osc_input *files, const osc_query *query, const char *path, osc_given_value *value,
                             osc_error *error) {
   osc_file *file;
   OSC_TRY(osc_input_open(files, path, &file, error));
   value->kind = OSC_FROM_BYTES;
-  value->text = file->stored;
   if (!osc_is_npy(osc_file_head(&files->arena, file, 8)) && !osc_str_ends(osc_cstr(path), ".npy"))
-    return OSC_OK;
+    return read_strings(&files->arena, file, &value->array, error);
   files->paths.count = 0;
   if (!OSC_PUSH(&files->arena, &files->paths, path))
     return osc_no_memory(error);
@@ -165,7 +182,7 @@ static osc_status fill_numbers(osc_arena *arena, const osc_given_value *given, u
 
 static osc_status fill_strings(osc_arena *arena, const osc_given_value *given, osc_job_tensor *input,
                                osc_error *error) {
-  bool is_array = given && given->kind == OSC_FROM_ARRAY;
+  bool is_array = given && given->kind != OSC_FROM_TEXT;
   if (is_array && !given->array.strings)
     return osc_fail(error, OSC_USAGE, "the input %s takes strings, and %s holds numbers", input->name, given->origin);
   int64_t count = osc_elements(input->values.tensor.dims);

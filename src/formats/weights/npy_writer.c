@@ -7,7 +7,7 @@ static bool widens_to_float(osc_dtype dtype) {
   return osc_traits_of(dtype)->layout.exponent_bits && dtype != OSC_DT_HALF;
 }
 
-static void write_header(char letter, size_t item_size, osc_dims dims, FILE *out) {
+static void write_header(int letter, size_t item_size, osc_dims dims, FILE *out) {
   char header[2 * ALIGNMENT + OSC_MAX_RANK * MOST_DIGITS];
   int size =
       snprintf(header, sizeof header, "{'descr': '<%c%zu', 'fortran_order': False, 'shape': (", letter, item_size);
@@ -23,7 +23,7 @@ static void write_header_of_numbers(const osc_tensor *tensor, FILE *out) {
   static const char letters[] = {
       [OSC_SIGNED_INTEGER] = 'i', [OSC_UNSIGNED_INTEGER] = 'u', [OSC_FLOATING] = 'f', [OSC_COMPLEX] = 'c'};
   const osc_dtype_traits *type = osc_traits_of(widens_to_float(tensor->dtype) ? OSC_DT_FLOAT : tensor->dtype);
-  write_header(tensor->dtype == OSC_DT_BOOL ? (char)'b' : letters[type->family], type->size, tensor->dims, out);
+  write_header(tensor->dtype == OSC_DT_BOOL ? 'b' : letters[type->family], type->size, tensor->dims, out);
 }
 
 void osc_write_npy_strings(const osc_tensor_values *values, FILE *out) {
