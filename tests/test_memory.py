@@ -75,6 +75,7 @@ def test_no_memory_data_is_unknown_with_the_way_to_get_it():
     memory = report("memory", FIXTURES / "tf2.9")
     assert memory["summary"]["peak_bytes"] is None
     assert "TF_CPU_ALLOCATOR_USE_BFC=true" in memory["warnings"][0]
+    assert "`opscope memory MODEL` predicts it" in run("memory", FIXTURES / "tf2.9").stdout
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import random_graphs
 import tensorflow as tf
-from harness import summary
+from harness import summary, table
 from model_support import building, inferred_tensors, v1, write
+from tensorflow.python.framework.meta_graph import strip_graph_default_valued_attrs
 
 BATCH = 3
 
@@ -17,6 +18,17 @@ def is_comparable(tensor):
     source = tensor.op.inputs[0] if tensor.op.type == "ZerosLike" else tensor
     is_reserve = source.op.type.startswith("FusedBatchNorm") and source.value_index >= 3
     return tensor.dtype not in (tf.resource, tf.variant) and not is_reserve
+
+
+def assert_defaults_are_known(path):
+    """A SavedModel leaves out the attributes that have their default values."""
+    holder = v1.MetaGraphDef(graph_def=v1.GraphDef.FromString(path.read_bytes()))
+    strip_graph_default_valued_attrs(holder)
+    stripped = path.with_name("stripped.pb")
+    stripped.write_bytes(holder.graph_def.SerializeToString())
+    assert stripped.stat().st_size < path.stat().st_size
+    assert inferred_tensors(stripped, "--batch", BATCH) == inferred_tensors(path, "--batch", BATCH)
+    assert table("flops", stripped, "--by", "node") == table("flops", path, "--by", "node")
 
 
 def assert_shapes_match(graph, feeds, path, tensors=None):
@@ -30,6 +42,7 @@ def assert_shapes_match(graph, feeds, path, tensors=None):
     inferred = inferred_tensors(write(graph, path), "--batch", BATCH)
     executed = {t.name: (t.dtype.base_dtype.name, list(np.shape(v))) for t, v in zip(tensors, values, strict=True)}
     assert {name: (inferred[name]["dtype"], inferred[name]["shape"]) for name in executed} == executed
+    assert_defaults_are_known(path)
 
 
 def ones_for(x):

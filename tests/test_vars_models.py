@@ -1,11 +1,13 @@
 """`vars` on a model: its checkpoint if it has one, and else the weights among its constants."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from freeze_support import export, normal, v1, v1_save, v1_session, v1_variable
 from harness import report, run, summary
-from weights_support import assert_statistics, exported, variables
+from model_support import logged, traced
+from weights_support import assert_statistics, exported, totals, variables
 
 KERNEL, BIAS = normal(6, 4), normal(4, seed=1)
 
@@ -59,3 +61,15 @@ def test_a_graph_with_variables_shows_its_checkpoint_or_says_that_there_is_none(
     rows = variables(apart, status=1)
     assert (rows["kernel"]["shape"], rows["kernel"]["max"], rows["kernel/Adam"]["role"]) == ([6, 4], None, "optimizer")
     assert "none was found beside the graph" in run("vars", apart, status=1).stderr
+
+
+def test_the_graph_of_a_training_step_has_parameters_but_no_values(tmp_path):
+    model = keras.Sequential([keras.Input((10,)), keras.layers.Dense(6), keras.layers.BatchNormalization()])
+    model.compile("adam", "mse")
+    model.optimizer.build(model.trainable_variables)
+    step, shapes = lambda x, y: model.train_step((x, y)), [[4, 10], [4, 6]]
+    path = logged(step, tmp_path / "step.pb", *shapes)
+    state = sum(np.prod(variable.shape) for variable in model.optimizer.variables)
+    assert totals(path, status=1) == {"weight": model.count_params(), "optimizer": state}
+    assert "holds no values" in run("vars", path, status=1).stderr
+    assert summary("vars", traced(step, tmp_path / "bare.pb", *shapes), status=1)["parameters"] is None

@@ -149,9 +149,15 @@ def test_an_absurd_time_is_left_out(space, start, duration):
 
 def test_dropped_events_are_told_first(space):
     space.gpu().add("k", 0, 1)
-    space.warnings.append("Detected GPU events dropped on vm: collected 2097153, dropped 6317194")
+    space.warnings.append(
+        "Detected GPU events dropped on vm: Profiler has collected 2000000 driver events and 97153 device events. "
+        "6317194 events dropped because total driver(callback) events reaches max."
+    )
     overview = report(space, status=1)
-    assert "6317194" in overview["warnings"][0] and "lower bounds" in overview["warnings"][0]
+    assert (
+        "6317194" in overview["warnings"][0]
+        and "75.1% were lost, so totals are lower bounds" in overview["warnings"][0]
+    )
     assert overview["findings"][0]["id"] == "incomplete_capture"
 
 

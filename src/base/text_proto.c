@@ -55,21 +55,34 @@ static int digit_value(char c) {
   return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : 16;
 }
 
-static char read_digits(parser *p, int base, int most) {
-  int value = 0;
+static uint32_t read_digits(parser *p, int base, int most) {
+  uint32_t value = 0;
   for (; most > 0 && digit_value(current(p)) < base; most--, p->at++)
-    value = value * base + digit_value(current(p));
-  return (char)value;
+    value = value * (uint32_t)base + (uint32_t)digit_value(current(p));
+  return value;
+}
+
+/* After the backslash of an escape with u or U. Gives the character in UTF-8, and returns its size. */
+static size_t read_code_point(parser *p, char bytes[4]) {
+  static const uint8_t first_bits[] = {0, 0xc0, 0xe0, 0xf0};
+  int digits = current(p) == 'u' ? 4 : 8;
+  p->at++;
+  uint32_t code = read_digits(p, 16, digits);
+  size_t later = (size_t)(code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  bytes[0] = (char)(first_bits[later] | code >> 6 * later);
+  for (size_t i = 1; i <= later; i++)
+    bytes[i] = (char)(0x80 | (code >> 6 * (later - i) & 0x3f));
+  return later + 1;
 }
 
 static char read_escape(parser *p) {
   static const char letters[] = "abfnrtv";
   char c = current(p);
   if (digit_value(c) < 8)
-    return read_digits(p, 8, 3);
+    return (char)read_digits(p, 8, 3);
   p->at += p->at < p->text.size;
   if (c == 'x' || c == 'X')
-    return read_digits(p, 16, 2);
+    return (char)read_digits(p, 16, 2);
   const char *letter = c ? strchr(letters, c) : NULL;
   return (char)(letter ? "\a\b\f\n\r\t\v"[letter - letters] : c);
 }
@@ -80,11 +93,14 @@ static bool read_string(parser *p, bool keep) {
     for (p->at++; current(p) != quote;) {
       if (p->at >= p->text.size)
         return fail(p, "a string is not closed");
-      char c = p->text.data[p->at++];
-      if (c == '\\')
-        c = read_escape(p);
-      if (keep)
-        OSC_PUSH(p->out->arena, &p->out->bytes, c);
+      char bytes[4] = {p->text.data[p->at++]};
+      size_t size = 1;
+      if (bytes[0] == '\\' && (current(p) == 'u' || current(p) == 'U'))
+        size = read_code_point(p, bytes);
+      else if (bytes[0] == '\\')
+        bytes[0] = read_escape(p);
+      for (size_t i = 0; keep && i < size; i++)
+        OSC_PUSH(p->out->arena, &p->out->bytes, bytes[i]);
     }
     p->at++;
   }
@@ -109,6 +125,23 @@ static bool read_real(parser *p, const osc_schema *field, osc_str word) {
   return true;
 }
 
+/* As in C, "0x1f" is hexadecimal and "017" is octal. */
+static bool read_integer(osc_str word, int64_t *value) {
+  osc_str digits = osc_str_from(word, osc_str_starts(word, "-"));
+  if (!digits.data || digits.size < 2 || digits.data[0] != '0')
+    return osc_str_to_int(word, value);
+  int base = osc_str_starts_any(digits, OSC_LIST("0x", "0X")) ? 16 : 8;
+  size_t first = base == 16 ? 2 : 1;
+  uint64_t magnitude = 0;
+  for (size_t i = first; i < digits.size; i++) {
+    if (digit_value(digits.data[i]) >= base || __builtin_mul_overflow(magnitude, base, &magnitude))
+      return false;
+    magnitude += (uint64_t)digit_value(digits.data[i]);
+  }
+  *value = (int64_t)(digits.size < word.size ? 0 - magnitude : magnitude);
+  return digits.size > first;
+}
+
 static bool read_scalar(parser *p, const osc_schema *field) {
   osc_str word = read_word(p);
   if (word.size == 0)
@@ -119,7 +152,7 @@ static bool read_scalar(parser *p, const osc_schema *field) {
     return read_real(p, field, word);
   int64_t value = osc_str_is_any(word, OSC_LIST("true", "True", "t"));
   bool is_truth = field->type == OSC_TEXT_BOOL && (value || osc_str_is_any(word, OSC_LIST("false", "False", "f")));
-  if (!is_truth && !osc_str_to_int(word, &value)) {
+  if (!is_truth && !read_integer(word, &value)) {
     if (field->type != OSC_TEXT_ENUM)
       return fail(p, "an integer was expected");
     value = field->enum_value(word);
@@ -196,7 +229,7 @@ osc_str osc_text_proto_start(osc_str text) {
 
 osc_str osc_json_start(osc_str text) {
   for (text = osc_text_proto_start(text); osc_str_starts_any(text, OSC_LIST("//", "/*"));) {
-    osc_str_split(&text, text.data[1] == '/' ? "\n" : "*/");
+    osc_str_split(&text, osc_str_starts(text, "//") ? "\n" : "*/");
     text = osc_text_proto_start(text);
   }
   return text;

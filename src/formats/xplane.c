@@ -163,10 +163,25 @@ static void read_plane(reader *r, osc_str bytes) {
   }
 }
 
+static double sum_of_numbers_before(osc_str message, const char *words) {
+  double sum = 0;
+  for (osc_str before = osc_str_split(&message, words); message.data; before = osc_str_split(&message, words)) {
+    int64_t number;
+    sum += osc_str_to_int(osc_str_after_last(before, " "), &number) && number > 0 ? (double)number : 0;
+  }
+  return sum;
+}
+
 static void note_tracer_message(reader *r, osc_str message) {
   bool lost_events = osc_str_has_any_nocase(message, OSC_LIST("drop", "truncat"));
-  osc_note_gap(r->trace, lost_events, "the profiler reported: %.*s%s", OSC_FMT(message),
-               lost_events ? " (so totals are lower bounds; capture fewer steps)" : "");
+  double kept = sum_of_numbers_before(message, " driver events") + sum_of_numbers_before(message, " device events");
+  double lost = sum_of_numbers_before(message, " events dropped");
+  const char *amount = lost > 0 && kept > 0
+                           ? osc_printf(&r->trace->arena, "%s were lost, ", osc_show_share(lost / (lost + kept)).text)
+                           : "";
+  osc_note_gap(
+      r->trace, lost_events, "the profiler reported: %.*s%s", OSC_FMT(message),
+      lost_events ? osc_printf(&r->trace->arena, " (%sso totals are lower bounds; capture fewer steps)", amount) : "");
 }
 
 static void note_faults(const reader *r, const osc_decoded *decoded) {

@@ -71,10 +71,36 @@ osc_dims_list osc_attr_shapes(osc_arena *arena, const osc_node *node, const char
   return shapes;
 }
 
-osc_strings osc_constant_strings(osc_arena *arena, const osc_node *node) {
+/* TensorFlow's C++ writes all the lengths as varints, and then all the strings. */
+static osc_strings strings_in_content(osc_arena *arena, osc_str content, int64_t count) {
   osc_strings strings = {0};
-  osc_wire wire = osc_wire_of(osc_wire_find(osc_attr(node, "value"), OSC_ATTR_TENSOR).bytes);
+  osc_wire wire = osc_wire_of(content);
+  for (uint64_t size; (int64_t)strings.count < count;)
+    if (!(wire.at = osc_read_varint(wire.at, wire.end, &size)) || !OSC_PUSH(arena, &strings, (osc_str){.size = size}))
+      return (osc_strings){0};
+  OSC_EACH (string, &strings) {
+    if (string->size > (size_t)(wire.end - wire.at))
+      return (osc_strings){0};
+    string->data = wire.at;
+    wire.at += string->size;
+  }
+  return strings;
+}
+
+osc_strings osc_constant_strings(osc_arena *arena, const osc_node *node) {
+  enum { MOST_REPEATS = 1024 };
+  osc_str tensor = osc_wire_find(osc_attr(node, "value"), OSC_ATTR_TENSOR).bytes;
+  osc_str content = osc_wire_find(tensor, OSC_TENSOR_CONTENT).bytes;
+  int64_t count = node->value && node->value->dtype == OSC_DT_STRING ? osc_elements(node->value->dims) : 0;
+  if (content.size)
+    return strings_in_content(arena, content, count);
+  osc_strings strings = {0};
+  osc_wire wire = osc_wire_of(tensor);
   for (osc_str string; osc_wire_next_message(&wire, OSC_TENSOR_STRINGS, &string);)
     OSC_PUSH(arena, &strings, string);
+  /* The last one repeats, as a number does. */
+  osc_str last = strings.count ? OSC_LAST(&strings) : osc_cstr("");
+  while (count <= MOST_REPEATS && (int64_t)strings.count < count && OSC_PUSH(arena, &strings, last))
+    continue;
   return strings;
 }

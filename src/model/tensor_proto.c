@@ -9,16 +9,27 @@ enum {
   BOOLEANS = 11,
   COMPLEX_DOUBLES = 12,
   HALVES = 13,
+  VARIANTS = 15,
   UNSIGNED_INTEGERS = 16,
   LONG_UNSIGNED_INTEGERS = 17,
   FLOAT8_BYTES = 18
 };
+
+enum { VARIANT_TYPE = 1, VARIANT_METADATA = 2, VARIANT_TENSORS = 3 };
 
 static const osc_schema dim_schema[] = {{"size", OSC_DIM_SIZE, OSC_TEXT_INTEGER}, {0}};
 
 const osc_schema osc_shape_schema[] = {
     {"dim", OSC_SHAPE_DIM, OSC_TEXT_MESSAGE, dim_schema},
     {"unknown_rank", OSC_SHAPE_UNKNOWN_RANK, OSC_TEXT_BOOL},
+    {0},
+};
+
+/* Nothing here reads these, but a text graph that is frozen or run must keep them. */
+static const osc_schema variant_schema[] = {
+    {"type_name", VARIANT_TYPE, OSC_TEXT_STRING},
+    {"metadata", VARIANT_METADATA, OSC_TEXT_STRING},
+    {"tensors", VARIANT_TENSORS, OSC_TEXT_MESSAGE, osc_tensor_schema},
     {0},
 };
 
@@ -35,6 +46,7 @@ const osc_schema osc_tensor_schema[] = {
     {"bool_val", BOOLEANS, OSC_TEXT_BOOL},
     {"dcomplex_val", COMPLEX_DOUBLES, OSC_TEXT_DOUBLE},
     {"half_val", HALVES, OSC_TEXT_INTEGER},
+    {"variant_val", VARIANTS, OSC_TEXT_MESSAGE, variant_schema},
     {"uint32_val", UNSIGNED_INTEGERS, OSC_TEXT_INTEGER},
     {"uint64_val", LONG_UNSIGNED_INTEGERS, OSC_TEXT_INTEGER},
     {"float8_val", FLOAT8_BYTES, OSC_TEXT_STRING},

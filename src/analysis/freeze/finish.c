@@ -94,9 +94,6 @@ static osc_status keep_functions_of(osc_draft *d, osc_names *kept, const osc_nod
     while (osc_wire_next_message(&list, OSC_ATTR_FUNCTION_IN_LIST, &function))
       keep_function(d, kept, osc_wire_find(function, OSC_FUNCTION_ATTR_NAME).bytes);
   }
-  if (d->graph->is_text && node->value && node->value->dtype == OSC_DT_VARIANT)
-    return osc_fail(error, OSC_UNSUPPORTED, "the constant %.*s is a variant, which is read from binary graphs only",
-                    OSC_FMT(node->name));
   return OSC_OK;
 }
 

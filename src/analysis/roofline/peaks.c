@@ -9,17 +9,29 @@ typedef struct {
   double gigabytes_per_second;
 } data_sheet;
 
-/* NVIDIA's dense figures, for the SXM form where there are several. From Ampere on, TensorFlow multiplies float32
- * matrices as TF32. A name comes before any other that it starts with. */
+/* NVIDIA's dense figures, with sums in float32, and for the SXM form unless the name says otherwise. From Ampere on,
+ * TensorFlow multiplies float32 matrices as TF32. A name comes before any other that it starts with. */
+/* clang-format off */
 static const data_sheet sheets[] = {
-    {"k80", {4.37, 1.46, 4.37, 4.37, 4.37, 4.37}, 240},    {"p100", {10.6, 5.3, 10.6, 21.2, 10.6, 10.6}, 732},
-    {"v100", {15.7, 7.8, 15.7, 125, 15.7, 62.8}, 900},     {"t4", {8.1, 0.25, 8.1, 65, 8.1, 130}, 320},
-    {"a100-80gb", {19.5, 19.5, 156, 312, 312, 624}, 2039}, {"a100", {19.5, 19.5, 156, 312, 312, 624}, 1555},
-    {"a10", {31.2, 0.49, 62.5, 125, 125, 250}, 600},       {"l40s", {91.6, 1.43, 183, 362, 362, 733}, 864},
-    {"l4", {30.3, 0.47, 60, 121, 121, 242}, 300},          {"h100", {67, 67, 494, 989, 989, 1979}, 3350},
-    {"h200", {67, 67, 494, 989, 989, 1979}, 4800},         {"rtx3090", {35.6, 0.56, 35.6, 71, 71, 284}, 936},
+    {"k80", {4.37, 1.46, 4.37, 4.37, 4.37, 4.37}, 240},
+    {"p100-pcie", {9.3, 4.7, 9.3, 18.7, 9.3, 9.3}, 732},
+    {"p100", {10.6, 5.3, 10.6, 21.2, 10.6, 10.6}, 732},
+    {"v100-pcie", {14, 7, 14, 112, 14, 56}, 900},
+    {"v100", {15.7, 7.8, 15.7, 125, 15.7, 62.8}, 900},
+    {"t4", {8.1, 0.25, 8.1, 65, 8.1, 130}, 320},
+    {"a100-80gb-pcie", {19.5, 19.5, 156, 312, 312, 624}, 1935},
+    {"a100-80gb", {19.5, 19.5, 156, 312, 312, 624}, 2039},
+    {"a100", {19.5, 19.5, 156, 312, 312, 624}, 1555},
+    {"a10", {31.2, 0.49, 62.5, 125, 125, 250}, 600},
+    {"l40s", {91.6, 1.43, 183, 362, 362, 733}, 864},
+    {"l4", {30.3, 0.47, 60, 121, 121, 242}, 300},
+    {"h100-pcie", {51.2, 51.2, 378, 756, 756, 1513}, 2000},
+    {"h100", {67, 67, 494, 989, 989, 1979}, 3350},
+    {"h200", {67, 67, 494, 989, 989, 1979}, 4800},
+    {"rtx3090", {35.6, 0.56, 35.6, 71, 71, 284}, 936},
     {"rtx4090", {82.6, 1.29, 82.6, 165, 165, 661}, 1008},
 };
+/* clang-format on */
 
 /* FLOPs of one multiprocessor in one cycle. A capability that is not listed takes the one before it. */
 static const struct {
@@ -27,9 +39,9 @@ static const struct {
   double ordinary;
   double float32;
   double half;
-} generations[] = {{20, 64, 64, 64},     {30, 384, 384, 384},   {50, 256, 256, 256},   {60, 128, 128, 256},
-                   {61, 256, 256, 256},  {70, 128, 128, 1024},  {80, 128, 1024, 2048}, {86, 256, 256, 1024},
-                   {89, 256, 512, 1024}, {90, 256, 2048, 4096}, {100, 296, 4096, 8192}};
+} generations[] = {{20, 64, 64, 64},      {30, 384, 384, 384},    {50, 256, 256, 256},   {60, 128, 128, 256},
+                   {61, 256, 256, 256},   {70, 128, 128, 1024},   {80, 128, 1024, 2048}, {86, 256, 512, 1024},
+                   {90, 256, 2048, 4096}, {100, 296, 4096, 8192}, {120, 256, 512, 1024}};
 
 static osc_peaks all_at(const char *name, const char *source, double flops, double bytes) {
   return (osc_peaks){name, source, {flops, flops, flops, flops, flops, flops}, bytes};
@@ -59,12 +71,13 @@ static osc_str squeezed(osc_arena *arena, osc_str name) {
 static const data_sheet *sheet_for(osc_arena *arena, osc_str name) {
   osc_str text = squeezed(arena, name);
   for (const data_sheet *sheet = sheets; sheet < sheets + OSC_COUNT(sheets); sheet++) {
-    osc_str memory = osc_cstr(sheet->name);
-    osc_str chip = osc_str_split(&memory, "-");
+    osc_str traits = osc_cstr(sheet->name);
+    osc_str chip = osc_str_split(&traits, "-");
     osc_str rest = osc_str_from(text, chip.size);
-    bool is_same_chip = rest.size == 0 || osc_str_starts_any(rest, OSC_LIST("sxm", "pcie")) || osc_str_has(rest, "gb");
-    if (osc_str_equal(osc_str_head(text, chip.size), chip) && is_same_chip &&
-        (!memory.data || osc_str_has(rest, memory.data)))
+    bool fits = rest.size == 0 || osc_str_starts_any(rest, OSC_LIST("sxm", "pcie")) || osc_str_has(rest, "gb");
+    while (fits && traits.data)
+      fits = osc_str_find_nocase(rest, osc_str_split(&traits, "-")) != OSC_NONE;
+    if (fits && osc_str_equal(osc_str_head(text, chip.size), chip))
       return sheet;
   }
   return NULL;
@@ -88,8 +101,13 @@ static osc_peaks from_stats(const osc_device *device, const char *name) {
   rates[OSC_FP64] = NAN;
   rates[OSC_FP32] = cycles * generations[generation].float32;
   rates[OSC_FP16] = cycles * generations[generation].half;
-  rates[OSC_BF16] = capability >= 80 ? rates[OSC_FP16] : rates[OSC_FP32];
   rates[OSC_INT8] = capability >= 75 ? 2 * rates[OSC_FP16] : 4 * rates[OSC_ORDINARY];
+  /* A gaming card's tensor cores sum in float32 at half the rate. */
+  if (capability >= 75 && osc_str_has_any_nocase(device->model, OSC_LIST("geforce"))) {
+    rates[OSC_FP16] /= 2;
+    rates[OSC_FP32] = rates[OSC_ORDINARY];
+  }
+  rates[OSC_BF16] = capability >= 80 ? rates[OSC_FP16] : rates[OSC_FP32];
   return peaks;
 }
 

@@ -196,6 +196,7 @@ static void report_nothing(const osc_analysis *a, osc_report *report) {
   osc_add_table(report, &steps_shape, NULL, 0);
   osc_add_table(report, &curve_shape, NULL, 0);
   osc_say(report, "Peak memory is unknown: this profile holds no allocator events.");
+  osc_say(report, "`opscope memory MODEL` predicts it from the model's graph.");
   const char *remedy = osc_for_framework(a->trace, a->trace->memory_remedy,
                                          "profile on a GPU or TPU, or use jax.profiler.save_device_memory_profile()",
                                          "pass profile_memory=True to torch.profiler.profile()");

@@ -1,5 +1,6 @@
 /* A model's weights as a tensor set, when they are in its graph and not in a checkpoint. */
 #include "analysis/graph/execution.h"
+#include "analysis/layer_names.h"
 #include "analysis/weights/analysis.h"
 
 enum { LONGEST_SETTING = 16 };
@@ -10,6 +11,19 @@ typedef struct {
   osc_map roles; /* of the constants that a run uses, by their address */
   bool takes_all;
 } gatherer;
+
+/* A tf.function's own graph takes its variables as inputs, and holds none of their values. */
+static void add_captured_variable(gatherer *g, const osc_instance *instance) {
+  const osc_value *held = instance->outputs->holds->element;
+  osc_variable *variable = osc_add_variable(g->arena, g->set, instance->node->name, held ? held->dtype : OSC_DT_UNKNOWN,
+                                            held ? held->dims : OSC_NO_DIMS);
+  if (!variable)
+    return;
+  variable->problem = held ? "a tf.function's graph holds no values; give the model's checkpoint"
+                           : "a tf.function's graph holds no values, nor shapes unless saved with add_shapes=True";
+  if (!instance->is_weight && (held || osc_is_optimizer_name(instance->node->name)))
+    variable->role = osc_is_optimizer_name(instance->node->name) ? OSC_ROLE_OPTIMIZER : OSC_ROLE_OTHER;
+}
 
 /* The same nodes that `flops` counts as parameters, for all that the model can be asked. */
 static osc_status find_weights(gatherer *g, const osc_analysis *a, osc_error *error) {
@@ -25,6 +39,8 @@ static osc_status find_weights(gatherer *g, const osc_analysis *a, osc_error *er
     uintptr_t address = (uintptr_t)instance->node;
     if (instance->node->value && osc_map_get(&g->roles, address) != OSC_ROLE_WEIGHT)
       osc_map_put(g->arena, &g->roles, address, instance->is_weight ? OSC_ROLE_WEIGHT : OSC_ROLE_OTHER);
+    if (osc_op_is(instance->node, "Placeholder") && instance->output_count && instance->outputs->holds)
+      add_captured_variable(g, instance);
   }
   return OSC_OK;
 }
@@ -91,8 +107,8 @@ osc_status osc_gather_constants(const osc_analysis *a, osc_tensor_set *set, osc_
   *set = (osc_tensor_set){.path = graph->path};
   if (graph->dialect == OSC_TENSORFLOW_OPS && !a->input->weights)
     add_variables(&g, graph);
-  set->format = osc_printf(a->arena, "%s (%s)", graph->format, set->variables.count ? "without values" : "constants");
   OSC_TRY(find_weights(&g, a, error));
+  set->format = osc_printf(a->arena, "%s (%s)", graph->format, set->variables.count ? "without values" : "constants");
   OSC_EACH (function, &graph->functions)
     find_first_values(&g, function);
   add_constants(&g, &graph->main);

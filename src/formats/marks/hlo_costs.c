@@ -50,8 +50,11 @@ typedef struct {
   double elements;
 } array;
 
-/* By XLA's PrimitiveType. */
+/* By XLA's PrimitiveType. The types past this table are all of a byte or less, and most are reals. */
 static osc_dtype dtype_of(uint64_t type) {
+  enum { S4 = 21, U4 = 22, S2 = 26, U2 = 27, S1 = 30, U1 = 31 };
+  if (type == S4 || type == U4 || type == S2 || type == U2 || type == S1 || type == U1)
+    return OSC_DT_INT8;
   static const osc_dtype types[] = {OSC_DT_UNKNOWN,   OSC_DT_BOOL,     OSC_DT_INT8,    OSC_DT_INT16,     OSC_DT_INT32,
                                     OSC_DT_INT64,     OSC_DT_UINT8,    OSC_DT_UINT16,  OSC_DT_UINT32,    OSC_DT_UINT64,
                                     OSC_DT_HALF,      OSC_DT_FLOAT,    OSC_DT_DOUBLE,  OSC_DT_UNKNOWN,   OSC_DT_UNKNOWN,
