@@ -116,7 +116,7 @@ def test_the_wheels_command_maps_no_library_of_the_system(installed, jobs, tmp_p
             server.terminate()
     started = libraries_started(tmp_path)
     assert foreign(started, installed) == set()
-    assert set((installed / "lib" / "opscope").glob("opscope-*")) <= started
+    assert set((installed / "libexec" / "opscope").glob("opscope-*")) <= started
 
 
 def test_the_wheels_library_maps_none_either_and_leaves_pythons_own_alone(installed, jobs, tmp_path):
@@ -128,7 +128,7 @@ def test_the_wheels_library_maps_none_either_and_leaves_pythons_own_alone(instal
     python = installed / "bin" / "python"
     shell(python, "-c", program, json.dumps(jobs, default=str), **logging_loader(tmp_path))
     (tmp_path / "alone").mkdir()
-    imports = "import ctypes, dataclasses, json, sqlite3, ssl, tempfile, zipfile"
+    imports = "import ctypes, dataclasses, json, sqlite3, ssl, tempfile, typing, zipfile"
     shell(python, "-c", imports, **logging_loader(tmp_path / "alone"))
     assert foreign(libraries_started(tmp_path), installed) == foreign(libraries_started(tmp_path / "alone"), installed)
 
@@ -136,7 +136,7 @@ def test_the_wheels_library_maps_none_either_and_leaves_pythons_own_alone(instal
 def test_every_bundled_library_has_its_licence(installed):
     (licences,) = installed.glob("lib/python*/site-packages/*.dist-info/extra_metadata/licences")
     sources = dict(re.findall(r"^(opscope-\S+): (\S+)", (licences / "bundled.txt").read_text(), re.MULTILINE))
-    assert sorted(sources) == sorted(path.name for path in (installed / "lib" / "opscope").glob("opscope-*"))
+    assert sorted(sources) == sorted(path.name for path in (installed / "libexec" / "opscope").glob("opscope-*"))
     for source in sources.values():
         assert "copyright" in (licences / f"{source}.txt").read_text().lower()
     page_licences = (licences / "page-licences.txt").read_text().splitlines()

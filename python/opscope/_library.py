@@ -83,7 +83,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
 def find_library() -> Path:
     """It is beside the package after `pip install --target`, and otherwise under PREFIX/lib/python3.N/site-packages."""
     site = Path(__file__).absolute().parent.parent
-    places = [prefix / "lib" / "opscope" / "libopscope.so" for prefix in (site, site.parent.parent.parent)]
+    places = [prefix / "libexec" / "opscope" / "libopscope.so" for prefix in (site, site.parent.parent.parent)]
     for place in places:
         if place.exists():
             return place

@@ -59,7 +59,7 @@ def copy_licences(libraries: dict[str, Path], folder: Path) -> None:
 
 
 def bundle_libraries(command: Path, folder: Path, loaded_on_need: list[Path], licences: Path) -> None:
-    """`folder` holds libopscope.so, and is installed as ../lib/opscope from the command."""
+    """`folder` holds libopscope.so, and is installed as ../libexec/opscope from the command."""
     library = folder / "libopscope.so"
     needed = {output_of("patchelf", "--print-soname", file).strip(): file for file in loaded_on_need}
     for file in [command, library, *loaded_on_need]:
@@ -70,7 +70,7 @@ def bundle_libraries(command: Path, folder: Path, loaded_on_need: list[Path], li
         output_of("patchelf", "--set-soname", copy.name, copy)
         relink(copy, needed, "$ORIGIN")
     relink(library, needed, "$ORIGIN")
-    relink(command, needed, "$ORIGIN/../lib/opscope")
+    relink(command, needed, "$ORIGIN/../libexec/opscope")
     copy_licences(needed, licences)
 
 

@@ -1,7 +1,7 @@
 """Hatchling's build hook: compiles the C code in build/, and adds it to the wheel.
 
     bin/opscope               the command itself, with no launcher
-    lib/opscope/              libopscope.so; with OPSCOPE_BUNDLE=1 also every library that the two need
+    libexec/opscope/          libopscope.so; with OPSCOPE_BUNDLE=1 also every library that the two need
     share/                    the man page and the shell completions
 
 These go under the environment's prefix, because the path from bin/ to site-packages varies with Python's version.
@@ -61,7 +61,7 @@ class Hook(BuildHookInterface):
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{platform}"
         build_data["shared_scripts"] = {str(command): "opscope"}
-        build_data["shared_data"] = {str(libraries): "lib/opscope", str(STAGE / "share"): "share"}
+        build_data["shared_data"] = {str(libraries): "libexec/opscope", str(STAGE / "share"): "share"}
         build_data["extra_metadata"] = {str(licences): "licences"}
         if version != "editable":
             build_data["force_include"] = {str(BUILD / "generated" / "_reports.py"): "opscope/_reports.py"}
