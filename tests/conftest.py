@@ -3,6 +3,11 @@ from browser_support import chromium, visits
 from xplane_writer import Space
 
 
+def pytest_ignore_collect(collection_path, config):
+    """A build with sanitizers has no Python package, so its tests could not even be imported."""
+    return ("not once" in config.option.markexpr and collection_path.name.startswith("test_python")) or None
+
+
 @pytest.fixture
 def space(tmp_path):
     return Space(tmp_path / "host.xplane.pb")

@@ -146,7 +146,8 @@ typedef struct {
 /* Streamed tables are consumed, so write a report once. */
 osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_error *error);
 
-/* Writes a temporary file and renames it, so that `path` is never half written. It refuses the source's own files. */
+/* Writes a temporary file and renames it, so that `path` is never half written. It refuses the source's own files.
+ * The source is NULL for a merger's report. */
 osc_status osc_write_file(const osc_source *source, osc_report *report, const osc_style *style, const char *path,
                           osc_error *error);
 
@@ -178,6 +179,12 @@ osc_status osc_summarize(const char *command, const char *path, const osc_option
                          osc_error *error);
 
 osc_status osc_merger_add(osc_merger *merger, const void *summary, size_t size, osc_error *error);
+
+/* `records` knows what is usual only when it has every summary, and then looks again for the records that deviate. If
+ * this writes a question, add each part's answer to it; otherwise osc_merger_finish() reads the files itself. */
+osc_status osc_merger_ask(osc_merger *merger, FILE *out, osc_error *error);
+osc_status osc_summarize_again(const char *command, const char *path, const osc_options *options, const void *question,
+                               size_t size, FILE *out, osc_error *error);
 
 /* The report may outlive the merger, which can then only be freed. */
 osc_status osc_merger_finish(osc_merger *merger, osc_report **report, osc_error *error);

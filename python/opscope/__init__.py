@@ -18,7 +18,7 @@ from ._errors import (
 from ._library import c as _c
 from ._models import flops
 from ._report import Finding, Report, Table
-from ._source import Source, load, run
+from ._source import Source, diff, load, run
 
 __version__: str = _c.osc_version().decode()
 
@@ -35,6 +35,7 @@ __all__ = [
     "Table",
     "UnsupportedError",
     "UsageError",
+    "diff",
     "flops",
     "load",
     "run",

@@ -73,6 +73,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "osc_report_keep_rows": (c_int, c_void_p, ERROR),
     "osc_write": (c_int, c_void_p, POINTER(Style), c_void_p, ERROR),
     "osc_write_file": (c_int, c_void_p, c_void_p, POINTER(Style), c_char_p, ERROR),
+    "osc_merger_new": (c_int, c_char_p, TEXTS, c_size_t, c_void_p, OUT, ERROR),
+    "osc_merger_free": (None, c_void_p),
+    "osc_merger_part_at": (c_char_p, c_void_p, c_size_t),
+    "osc_merger_add": (c_int, c_void_p, c_char_p, c_size_t, ERROR),
+    "osc_merger_ask": (c_int, c_void_p, c_void_p, ERROR),
+    "osc_merger_finish": (c_int, c_void_p, OUT, ERROR),
+    "osc_summarize": (c_int, c_char_p, c_char_p, c_void_p, c_void_p, ERROR),
+    "osc_summarize_again": (c_int, c_char_p, c_char_p, c_void_p, c_char_p, c_size_t, c_void_p, ERROR),
     # The C library's, found through ours so that they are the very ones that it uses.
     "open_memstream": (c_void_p, OUT, POINTER(c_size_t)),
     "fclose": (c_int, c_void_p),
@@ -109,7 +117,8 @@ class Handle:
             raise OutOfMemoryError("out of memory")
         self._as_parameter_ = c_void_p(pointer)
         # The finalizer holds on to what is borrowed. It must not run at exit, when daemon threads may still be at work.
-        weakref.finalize(self, lambda *_: free(pointer), *borrows_from).atexit = False
+        finalizer: Any = weakref.finalize(self, lambda *_: free(pointer), *borrows_from)
+        finalizer.atexit = False
 
 
 def call(function: Callable[..., int], *arguments: object) -> None:
@@ -150,13 +159,14 @@ def copy_bytes(address: int | None, size: int) -> bytes:
     return (ctypes.c_char * size).from_address(address).raw if address else b""
 
 
-def render(report: Handle, style: Style) -> bytes:
+def written_by(function: Callable[..., int], *arguments: object) -> bytes:
+    """Calls a function that takes a stream just before its osc_error."""
     buffer, size = c_void_p(), c_size_t()
     stream = c.open_memstream(byref(buffer), byref(size))
     if not stream:
         raise OutOfMemoryError("out of memory")
     try:
-        call(c.osc_write, report, byref(style), stream)
+        call(function, *arguments, stream)
         return copy_bytes(buffer.value, size.value)
     finally:
         c.fclose(stream)

@@ -12,6 +12,17 @@ from ._library import Handle, c, call, encode
 Path: TypeAlias = str | os.PathLike[str]
 Span: TypeAlias = str | float | tuple[str | float | None, str | float | None]
 Value: TypeAlias = "Path | float | Sequence[Value] | Mapping[str, Value] | None"
+Texts: TypeAlias = list[tuple[str, str | None]]  # names and values; a switch has no value
+
+PATH_PLACEHOLDERS = (b"FILE", b"PATH", b"MODEL", b"PROFILE")
+
+
+def full_path(path: Path) -> str:
+    """So that it means the same after a chdir, and on a cluster's workers."""
+    if not os.fspath(path):
+        raise UsageError("a path is empty")
+    expanded = os.path.expanduser(path)
+    return expanded if os.path.isabs(expanded) else os.path.join(os.getcwd(), expanded)
 
 
 def is_list(value: object) -> bool:
@@ -41,6 +52,8 @@ def texts_of(name: str, value: object) -> list[str | None]:
     placeholder = info and info.contents.value
     if not placeholder:
         return [None if value is True else text_of(value)]
+    if placeholder in PATH_PLACEHOLDERS and isinstance(value, str | os.PathLike):
+        return [full_path(value)]
     if isinstance(value, Mapping):
         return [f"{key}={text_of(item)}" for key, item in value.items()]
     if isinstance(value, Iterable) and is_list(value):
@@ -52,12 +65,16 @@ def texts_of(name: str, value: object) -> list[str | None]:
     return [text_of(value)]
 
 
-def make_options(command: str | None, given: Mapping[str, Value]) -> Handle:
+def as_texts(given: Mapping[str, Value]) -> Texts:
     """None and False stand for an option that is not given."""
+    named = {keyword.rstrip("_").replace("_", "-"): value for keyword, value in given.items()}
+    present = {name: value for name, value in named.items() if value is not None and value is not False}
+    return [(name, text) for name, value in present.items() for text in texts_of(name, value)]
+
+
+def make_options(command: bytes | None, texts: Texts) -> Handle:
     options = Handle(c.osc_options_new(), c.osc_options_free)
-    for keyword, value in given.items():
-        name = keyword.rstrip("_").replace("_", "-")
-        for text in [] if value is None or value is False else texts_of(name, value):
-            call(c.osc_options_set, options, encode(name), None if text is None else encode(text))
-    call(c.osc_options_check, options, command and encode(command))
+    for name, text in texts:
+        call(c.osc_options_set, options, encode(name), None if text is None else encode(text))
+    call(c.osc_options_check, options, command)
     return options

@@ -7,20 +7,20 @@ from collections.abc import Mapping, Sequence
 
 from ._errors import UsageError
 from ._interrupts import stopping_on_interrupt
-from ._library import Handle, c, create, encode, encode_all, texts_at
-from ._options import Path, Value, make_options
+from ._library import Handle, c, create, encode_all, texts_at
+from ._options import Path, Texts, Value, as_texts, make_options
 from ._report import Report
 from ._results import take_report
 
 # The option that an output file's name implies, as on the command line.
-IMPLIED = {
+IMPLIED: dict[tuple[str, str], tuple[str, Value]] = {
     ("export", ".pprof"): ("format", "pprof"),
     ("export", ".pb.gz"): ("format", "pprof"),
     ("vars", ".npy"): ("npy", True),
 }
 
 
-def prepare_options(command: str | None, output: Path | None, given: Mapping[str, Value]) -> Handle:
+def prepare_options(command: str | None, output: Path | None, given: Mapping[str, Value]) -> Texts:
     options = dict(given)
     if options.get("follow"):
         raise UsageError("follow never ends; call scalars() again to get the new points")
@@ -30,7 +30,7 @@ def prepare_options(command: str | None, output: Path | None, given: Mapping[str
     for (implying_command, suffix), (option, value) in IMPLIED.items():
         if command == implying_command and name.endswith(suffix):
             options[option] = options.get(option) or value
-    return make_options(command, options)
+    return as_texts(options)
 
 
 def stamp_of(path: bytes) -> tuple[int, int, int] | None:
@@ -70,9 +70,9 @@ class Reader:
             self.kept = opened
         return opened.handle
 
-    def run(self, command: str | None, operands: Sequence[str], options: Handle, output: Path | None) -> Report:
-        name = None if command is None else encode(command)
-        source = self.open(name, operands, options)
+    def run(self, command: bytes | None, operands: Sequence[str], texts: Texts, output: Path | None) -> Report:
+        options = make_options(command, texts)
+        source = self.open(command, operands, options)
         with stopping_on_interrupt(options):
-            report = create(c.osc_run, source, name, options, free=c.osc_report_free)
+            report = create(c.osc_run, source, command, options, free=c.osc_report_free)
         return take_report(source, report, output)

@@ -12,7 +12,7 @@ from types import FrameType
 from typing import Any
 
 from ._errors import ReportWarning
-from ._library import ColumnInfo, Form, Handle, Style, c, call, encode, render, texts_at
+from ._library import ColumnInfo, Form, Handle, Style, c, call, encode, texts_at, written_by
 from ._options import Path
 from ._report import Finding, Report, Row, Table
 
@@ -57,10 +57,11 @@ def take_report(source: Handle | None, report: Handle, output: Path | None) -> R
     call(c.osc_report_keep_rows, report)
     if output is not None:
         save(source, report, output)
-    document = render(report, Style()) if is_document and output is None else None
+    document = written_by(c.osc_write, report, byref(Style())) if is_document and output is None else None
 
     def shown_as(form: Form) -> bytes:
-        return render(report, Style(form, shutil.get_terminal_size((0, 0)).columns, about_document=is_document))
+        style = Style(form, shutil.get_terminal_size((0, 0)).columns, about_document=is_document)
+        return written_by(c.osc_write, report, byref(style))
 
     data = json.loads(shown_as(Form.JSON) or "null") or EMPTY
     columns = columns_by_table(report)

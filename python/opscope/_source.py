@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from ._errors import ClosedError, CorruptError, UsageError
-from ._options import Path, Value, make_options
+from ._cluster import Client, ClusterReader
+from ._errors import ClosedError, CorruptError
+from ._library import encode
+from ._options import Path, Value, full_path, make_options
 from ._reader import Reader, prepare_options
 from ._report import Report
 from ._reports import Reports
@@ -15,7 +17,7 @@ from ._reports import Reports
 SomeSource = TypeVar("SomeSource", bound="Source")
 
 
-def flatten(operands: Iterable[Path | Source | Iterable[Path]]) -> list[str]:
+def flatten(operands: Iterable[object]) -> list[str]:
     paths: list[str] = []
     for operand in operands:
         if isinstance(operand, Source):
@@ -46,7 +48,8 @@ class Source(Reports):
     ) -> Report:
         """Runs a report by its name, or else the natural report for what was loaded."""
         reader = self._open_reader()
-        return reader.run(command, flatten(operands), prepare_options(command, output, options), output)
+        name = None if command is None else encode(command)
+        return reader.run(name, flatten(operands), prepare_options(command, output, options), output)
 
     @property
     def closed(self) -> bool:
@@ -68,17 +71,16 @@ class Source(Reports):
         return f"<opscope.{type(self).__name__} {', '.join(map(repr, reader.paths)) if reader else '(closed)'}>"
 
 
-def load(*paths: Path | Iterable[Path]) -> Source:
+def load(*paths: Path | Iterable[Path], client: Client | None = None) -> Source:
     """Opens a profile, model, checkpoint, dataset or log, or any folder above one.
 
-    A folder may hold several kinds, and each report takes the kind that it needs.
+    A folder may hold several kinds, and each report takes the kind that it needs. With a Dask `client`, hosts' profiles
+    and datasets' shards are read by its workers, which need opscope and the files at the same paths.
     """
-    given = flatten(paths)
-    if "" in given:
-        raise UsageError("a path is empty")
-    reader = Reader([os.path.join(os.getcwd(), path) for path in given])
+    given = [full_path(path) for path in flatten(paths)]
+    reader = Reader(given) if client is None else ClusterReader(given, client)
     try:
-        reader.open(None, [], make_options(None, {}))
+        reader.open(None, [], make_options(None, []))
     except CorruptError:
         # The folder's other kinds may be sound. The reports that need the damaged one raise this again.
         if not any(map(os.path.isdir, given)):
@@ -89,3 +91,9 @@ def load(*paths: Path | Iterable[Path]) -> Source:
 def run(command: str, /, *operands: Path | Source, output: Path | None = None, **options: Value) -> Report:
     """Runs one report, as the command line does: run("ops", "logs", by="layer")."""
     return Source(Reader(flatten(operands))).run(command, output=output, **options)
+
+
+def diff(before: Path | Source, after: Path | Source, /, **options: Value) -> Report:
+    """What changed between two profiles, models or checkpoints. The options are those of `Source.diff`."""
+    given: dict[str, Any] = options
+    return run("diff", before, after, **given)

@@ -13,6 +13,11 @@ typedef struct {
   void (*add)(osc_arena *arena, void *state, osc_str summary);
   /* `a` has only the arena and the query. At least one summary has been added. */
   osc_status (*finish)(const osc_analysis *a, void *state, osc_report *report, osc_error *error);
+  /* Optional, and first. `a` has the whole input, which lasts until `finish` returns. */
+  void (*start)(const osc_analysis *a, void *state);
+  /* Optional: what each file must be asked once all are summarised, if anything. The answers go to `add` too. */
+  void (*ask)(void *state, osc_writer *question);
+  osc_status (*answer)(const osc_analysis *a, osc_str question, osc_writer *out, osc_error *error);
 } osc_merging;
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "analysis/analysis.h"
 
+osc_loader osc_load_records;
 osc_reporter osc_run_records;
 
 osc_loader osc_load_logs_unless_adding;

@@ -2,8 +2,10 @@
 #include "analysis/data/mosaic.h"
 #include "api/data_commands.h"
 #include "base/output.h"
+#include "formats/data/data_formats.h"
 #include "formats/data/images.h"
 #include "formats/data/record_writer.h"
+#include "formats/walk.h"
 
 typedef struct {
   const osc_analysis *a;
@@ -60,6 +62,23 @@ static osc_status check_options(const osc_data_query *q, osc_error *error) {
     return osc_fail(error, OSC_USAGE, "--image, --shape, --by-label, --images and --tile go with --mosaic FILE");
   if (q->mosaic.data && osc_str_equal(q->mosaic, q->salvage))
     return osc_fail(error, OSC_USAGE, "--mosaic and --salvage name the same file");
+  return OSC_OK;
+}
+
+/* In one process, threads share the shards out, so parts are listed only for a merger. */
+osc_status osc_load_records(osc_input *input, const osc_query *query, osc_error *error) {
+  const osc_data_query *q = &query->data;
+  OSC_TRY(osc_load_dataset(input, query, error));
+  bool only_checks = !q->show && !q->index.given && !q->salvage.data && !q->mosaic.data;
+  if (input->splitting != OSC_LIST_PARTS_ONLY || !only_checks)
+    return OSC_OK;
+  OSC_TRY(check_options(q, error));
+  OSC_EACH (shard, &input->dataset->shards)
+    if (!shard->unreadable && !osc_is_regular_file(shard->file.path))
+      return OSC_OK;
+  OSC_EACH (shard, &input->dataset->shards)
+    if (!shard->unreadable)
+      OSC_PUSH(&input->arena, &input->parts, shard->file.path);
   return OSC_OK;
 }
 

@@ -25,30 +25,6 @@ static void put_warnings(osc_writer *out, const osc_texts *warnings) {
     osc_put_bytes(out, SUMMARY_WARNINGS, osc_cstr(*warning));
 }
 
-osc_status osc_summarize_part(const osc_command *command, const char *path, const osc_query *query,
-                              const osc_input *whole, osc_writer *out, osc_error *error) {
-  osc_input part = {.is_part = true};
-  osc_report notes = {0};
-  osc_writer body = {&notes.arena};
-  OSC_PUSH(&part.arena, &part.paths, path);
-  osc_status status = load_part(command, query, whole, &part, error);
-  if (status == OSC_OK)
-    status = command->merging->summarize(&(osc_analysis){&notes.arena, query, &part, part.trace}, &notes, &body, error);
-  status = osc_unless_shortened(&part, status, error);
-  osc_put_bytes(out, SUMMARY_MAKER, osc_cstr(maker_of(out->arena, command)));
-  osc_put_bytes(out, SUMMARY_PATH, osc_cstr(path));
-  put_warnings(out, &part.warnings);
-  put_warnings(out, &notes.warnings);
-  osc_put_integer(out, SUMMARY_PROBLEM, part.damaged || notes.shows_problem);
-  osc_put_integer(out, SUMMARY_STATUS, status);
-  osc_put_bytes(out, SUMMARY_BODY, status == OSC_OK ? osc_bytes_str(&body.bytes) : osc_cstr(error->text));
-  osc_put_integer(out, SUMMARY_CRC, osc_crc32c_extend(0, osc_bytes_str(&out->bytes)));
-  bool has_memory = status != OSC_NO_MEMORY && !notes.arena.failed && !out->arena->failed;
-  osc_arena_release(&notes.arena);
-  osc_input_release(&part);
-  return has_memory ? OSC_OK : osc_no_memory(error);
-}
-
 static bool is_intact(osc_str summary) {
   osc_wire in = osc_wire_of(summary);
   osc_field field;
@@ -57,6 +33,45 @@ static bool is_intact(osc_str summary) {
       return osc_wire_done(&in) &&
              field.value == osc_crc32c_extend(0, osc_str_head(summary, (size_t)(before - summary.data)));
   return false;
+}
+
+static void seal(osc_writer *out, const osc_command *command) {
+  osc_put_bytes(out, SUMMARY_MAKER, osc_cstr(maker_of(out->arena, command)));
+  osc_put_integer(out, SUMMARY_CRC, osc_crc32c_extend(0, osc_bytes_str(&out->bytes)));
+}
+
+static osc_status answer(const osc_command *command, const osc_analysis *a, osc_str question, osc_writer *out,
+                         osc_error *error) {
+  if (!command->merging->answer || !is_intact(question) ||
+      !osc_str_is(osc_wire_find(question, SUMMARY_MAKER).bytes, maker_of(a->arena, command)))
+    return osc_fail(error, OSC_CORRUPT, "the question is damaged, or is from another command or release");
+  return command->merging->answer(a, osc_wire_find(question, SUMMARY_BODY).bytes, out, error);
+}
+
+osc_status osc_summarize_part(const osc_command *command, const char *path, const osc_query *query,
+                              const osc_input *whole, osc_str question, osc_writer *out, osc_error *error) {
+  osc_input part = {.is_part = true};
+  osc_report notes = {0};
+  osc_writer body = {&notes.arena};
+  OSC_PUSH(&part.arena, &part.paths, path);
+  osc_status status = load_part(command, query, whole, &part, error);
+  const osc_analysis a = {&notes.arena, query, &part, part.trace};
+  if (status == OSC_OK && question.size)
+    status = answer(command, &a, question, &body, error);
+  else if (status == OSC_OK)
+    status = command->merging->summarize(&a, &notes, &body, error);
+  status = osc_unless_shortened(&part, status, error);
+  osc_put_bytes(out, SUMMARY_PATH, osc_cstr(path));
+  put_warnings(out, &part.warnings);
+  put_warnings(out, &notes.warnings);
+  osc_put_integer(out, SUMMARY_PROBLEM, part.damaged || notes.shows_problem);
+  osc_put_integer(out, SUMMARY_STATUS, status);
+  osc_put_bytes(out, SUMMARY_BODY, status == OSC_OK ? osc_bytes_str(&body.bytes) : osc_cstr(error->text));
+  seal(out, command);
+  bool has_memory = status != OSC_NO_MEMORY && !notes.arena.failed && !out->arena->failed;
+  osc_arena_release(&notes.arena);
+  osc_input_release(&part);
+  return has_memory ? OSC_OK : osc_no_memory(error);
 }
 
 /* Hosts tend to give the same warnings, so each is kept once. */
@@ -69,11 +84,17 @@ static void keep_warning(osc_merge *merge, osc_str text, osc_str path) {
     merge->warnings.items[index].count++;
 }
 
+osc_status osc_start_merge(osc_merge *merge, const osc_analysis *whole, osc_error *error) {
+  const osc_merging *merging = merge->command->merging;
+  merge->state = osc_alloc(whole->arena, 1, merging->state_size);
+  if (merge->state && merging->start)
+    merging->start(whole, merge->state);
+  return whole->arena->failed ? osc_no_memory(error) : OSC_OK;
+}
+
 osc_status osc_merge_summary(osc_merge *merge, osc_str summary, osc_error *error) {
   osc_arena *arena = &merge->report->arena;
   const char *maker = maker_of(arena, merge->command);
-  if (!merge->state)
-    merge->state = osc_alloc(arena, 1, merge->command->merging->state_size);
   if (arena->failed)
     return osc_no_memory(error);
   if (!is_intact(summary))
@@ -100,6 +121,16 @@ osc_status osc_merge_summary(osc_merge *merge, osc_str summary, osc_error *error
   return arena->failed ? osc_no_memory(error) : OSC_OK;
 }
 
+void osc_ask_parts(const osc_merge *merge, osc_writer *question) {
+  osc_writer body = {question->arena};
+  if (merge->command->merging->ask)
+    merge->command->merging->ask(merge->state, &body);
+  if (body.bytes.count == 0)
+    return;
+  osc_put_bytes(question, SUMMARY_BODY, osc_bytes_str(&body.bytes));
+  seal(question, merge->command);
+}
+
 osc_status osc_finish_merge(osc_merge *merge, const osc_query *query, osc_error *error) {
   osc_report *report = merge->report;
   if (merge->added == 0 && merge->first_failure.code == OSC_OK)
@@ -121,13 +152,14 @@ osc_status osc_report_on_parts(const osc_command *command, const osc_analysis *a
                                osc_error *error) {
   const osc_texts *parts = &a->input->parts;
   osc_merge merge = {command, report};
+  OSC_TRY(osc_start_merge(&merge, a, error));
   osc_query quiet = *a->query;
   quiet.progress = (osc_progress){0};
   for (size_t i = 0; i < parts->count; i++) {
     osc_tell_progress(&a->query->progress, "reading hosts", i, parts->count);
     osc_arena scratch = {0};
     osc_writer summary = {&scratch};
-    osc_status status = osc_summarize_part(command, parts->items[i], &quiet, a->input, &summary, error);
+    osc_status status = osc_summarize_part(command, parts->items[i], &quiet, a->input, OSC_NO_STR, &summary, error);
     if (status == OSC_OK)
       status = osc_merge_summary(&merge, osc_bytes_str(&summary.bytes), error);
     osc_arena_release(&scratch);

@@ -1,4 +1,5 @@
 /* The public API for spreading a report over machines. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "api/locale.h"
@@ -30,7 +31,8 @@ static osc_status start_merger(osc_merger *merger, const char *name, const osc_o
   OSC_EACH (warning, &merger->input.warnings)
     osc_warn(report, "%s", *warning);
   report->shows_problem = merger->input.damaged;
-  return OSC_OK;
+  return osc_start_merge(&merger->merge, &(osc_analysis){&report->arena, &merger->request.query, &merger->input},
+                         error);
 }
 
 osc_status osc_merger_new(const char *command, const char *const *paths, size_t path_count, const osc_options *options,
@@ -61,27 +63,40 @@ const char *osc_merger_part_at(const osc_merger *merger, size_t index) {
   return index < merger->input.parts.count ? merger->input.parts.items[index] : NULL;
 }
 
-static osc_status summarize(const char *name, const char *path, const osc_options *options, osc_writer *out,
-                            osc_error *error) {
+static osc_status summarize(const char *name, const char *path, const osc_options *options, osc_str question,
+                            osc_writer *out, osc_error *error) {
   const osc_command *command;
   osc_request request;
   OSC_TRY(find_merging_command(name, &command, error));
   OSC_TRY(osc_parse_request(out->arena, options, &command->info, &request, error));
-  return osc_summarize_part(command, path, &request.query, NULL, out, error);
+  return osc_summarize_part(command, path, &request.query, NULL, question, out, error);
+}
+
+static osc_status write_out(const osc_writer *writer, FILE *out, osc_error *error) {
+  const osc_bytes *bytes = &writer->bytes;
+  if (writer->arena->failed)
+    return osc_no_memory(error);
+  if ((bytes->count && fwrite(bytes->items, 1, bytes->count, out) < bytes->count) || fflush(out))
+    return osc_fail(error, OSC_IO, "cannot write the output: %s", strerror(errno));
+  return OSC_OK;
+}
+
+osc_status osc_summarize_again(const char *command, const char *path, const osc_options *options, const void *question,
+                               size_t size, FILE *out, osc_error *error) {
+  osc_arena arena = {0};
+  osc_writer summary = {&arena};
+  osc_locale_guard locale = osc_use_plain_numbers();
+  osc_status status = summarize(command, path, options, (osc_str){question, size}, &summary, error);
+  osc_restore_locale(locale);
+  if (status == OSC_OK)
+    status = write_out(&summary, out, error);
+  osc_arena_release(&arena);
+  return status;
 }
 
 osc_status osc_summarize(const char *command, const char *path, const osc_options *options, FILE *out,
                          osc_error *error) {
-  osc_arena arena = {0};
-  osc_writer summary = {&arena};
-  osc_locale_guard locale = osc_use_plain_numbers();
-  osc_status status = summarize(command, path, options, &summary, error);
-  osc_restore_locale(locale);
-  if (status == OSC_OK &&
-      (fwrite(summary.bytes.items, 1, summary.bytes.count, out) < summary.bytes.count || fflush(out)))
-    status = osc_fail(error, OSC_IO, "cannot write the summary of %s", path);
-  osc_arena_release(&arena);
-  return status;
+  return osc_summarize_again(command, path, options, NULL, 0, out, error);
 }
 
 static osc_status check_usable(const osc_merger *merger, osc_error *error) {
@@ -94,6 +109,16 @@ static osc_status check_usable(const osc_merger *merger, osc_error *error) {
 osc_status osc_merger_add(osc_merger *merger, const void *summary, size_t size, osc_error *error) {
   OSC_TRY(check_usable(merger, error));
   return osc_merge_summary(&merger->merge, (osc_str){summary, size}, error);
+}
+
+osc_status osc_merger_ask(osc_merger *merger, FILE *out, osc_error *error) {
+  OSC_TRY(check_usable(merger, error));
+  osc_arena arena = {0};
+  osc_writer question = {&arena};
+  osc_ask_parts(&merger->merge, &question);
+  osc_status status = write_out(&question, out, error);
+  osc_arena_release(&arena);
+  return status;
 }
 
 osc_status osc_merger_finish(osc_merger *merger, osc_report **report, osc_error *error) {

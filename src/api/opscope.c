@@ -80,7 +80,10 @@ const char *osc_source_file_at(const osc_source *source, size_t index) {
 static bool reads_alike(const osc_source *source, const osc_command *command, const osc_query *query) {
   const osc_command *first = source->command;
   const osc_query *own = &source->query;
-  if (source->input.kind != OSC_PROFILE || !osc_str_equal(own->host, query->host))
+  const osc_input *input = &source->input;
+  bool lacks_hosts = (!command || command->merging) && input->other_hosts.count && !query->host.data;
+  if (input->kind != OSC_PROFILE || !input->trace || input->only_for || lacks_hosts ||
+      !osc_str_equal(own->host, query->host))
     return false;
   bool same_model = (!first || first->joins) && osc_str_equal(own->device.model_path, query->device.model_path) &&
                     osc_str_equal(own->device.profile_path, query->device.profile_path) &&
@@ -88,7 +91,7 @@ static bool reads_alike(const osc_source *source, const osc_command *command, co
   if (!command)
     return !first && same_model;
   return command->load == (first ? first->load : NULL) && (same_model || !command->joins) &&
-         !own->device.profile_path.data && osc_kind_for(command, source->input.paths.items[0]) == OSC_PROFILE;
+         !own->device.profile_path.data && osc_kind_for(command, input->paths.items[0]) == OSC_PROFILE;
 }
 
 bool osc_source_suits(const osc_source *source, const char *command, const osc_options *options) {
@@ -248,8 +251,9 @@ static osc_status write_styled(void *context, FILE *out, osc_error *error) {
 
 osc_status osc_write_file(const osc_source *source, osc_report *report, const osc_style *style, const char *path,
                           osc_error *error) {
-  return osc_write_output(path, source->input.files.items, source->input.files.count, write_styled,
-                          &(styled_report){report, style}, error);
+  const osc_input *input = source ? &source->input : &(osc_input){0};
+  return osc_write_output(path, input->files.items, input->files.count, write_styled, &(styled_report){report, style},
+                          error);
 }
 
 bool osc_report_is_live(const osc_report *report) {

@@ -2,7 +2,7 @@
 #ifndef OSC_ANALYSIS_DATA_ANALYSIS_H
 #define OSC_ANALYSIS_DATA_ANALYSIS_H
 
-#include "analysis/analysis.h"
+#include "analysis/merging.h"
 #include "base/units.h"
 
 osc_reporter osc_report_dataset_info;
@@ -10,6 +10,8 @@ osc_reporter osc_report_chosen_records;
 osc_reporter osc_report_logs_info;
 osc_reporter osc_report_arrays_info;
 osc_reporter osc_report_confusion;
+
+extern const osc_merging osc_merged_records;
 
 /* "1 record" or "1,200 records". */
 static inline const char *osc_counted(osc_arena *arena, int64_t count, const char *noun) {

@@ -44,12 +44,28 @@ osc_problem_row osc_describe_problem(const osc_analysis *a, const osc_visited *v
 void osc_add_problems(osc_report *report, const osc_problem_rows *problems);
 
 typedef struct {
+  const char *file;
+  int64_t index;
+  int64_t offset;
+  osc_str feature;
+  const char *kind;
+  const char *detail;
+} osc_deviation_row;
+
+typedef struct {
+  OSC_VEC(osc_deviation_row) rows;
+  int64_t count;
+  int64_t records;
+} osc_deviations;
+
+typedef struct {
   const char *path;
   const char *compression;
   int64_t size;
   int64_t good;
   int64_t bad;
   osc_problem_rows problems;
+  osc_deviations deviations;
   char padding[OSC_CACHE_LINE_PAIR];
 } osc_shard_row;
 
@@ -62,11 +78,15 @@ typedef struct {
   int64_t good;
   int64_t bad;
   osc_dataset_schema schema;
+  bool has_deviations; /* they were found elsewhere, so the report need not look */
 } osc_record_scan;
 
 void osc_scan_records(const osc_analysis *a, osc_record_scan *scan);
 
 osc_status osc_report_scan(const osc_analysis *a, const osc_record_scan *scan, osc_report *report, osc_error *error);
+
+bool osc_some_records_deviate(const osc_analysis *a, const osc_record_scan *scan);
+void osc_find_deviations(const osc_analysis *a, const osc_dataset_schema *schema, osc_shard_row *shards);
 
 /* Parts of that report. The first returns how many records deviate from the schema. */
 int64_t osc_add_deviations(const osc_analysis *a, const osc_record_scan *scan, osc_report *report);

@@ -3,6 +3,7 @@
 #define OSC_ANALYSIS_DATA_SCHEMA_H
 
 #include "analysis/data/tally.h"
+#include "base/wire.h"
 #include "model/dataset.h"
 
 enum { OSC_MOST_FEATURES = 100000 };
@@ -55,6 +56,10 @@ typedef struct {
 
 void osc_add_example(osc_arena *arena, osc_dataset_schema *schema, const osc_example *example);
 void osc_merge_schema(osc_arena *arena, osc_dataset_schema *into, const osc_dataset_schema *from);
+
+/* For another process of the same release, which merges it into a schema of its own. */
+void osc_pack_schema(osc_writer *out, const osc_dataset_schema *schema);
+void osc_merge_packed_schema(osc_arena *arena, osc_dataset_schema *into, osc_str packed);
 
 /* An index in `features`, or OSC_NONE. */
 size_t osc_find_feature(const osc_dataset_schema *schema, osc_str name, bool is_sequence);
