@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import socket
 import subprocess
 import sys
 import urllib.request
@@ -85,13 +86,17 @@ def libraries_started(folder):
 
 
 def foreign(libraries, environment):
-    return {path for path in libraries if environment not in path.parents and not ON_EVERY_SYSTEM.match(path.name)}
+    outside = {path for path in libraries if environment not in path.parents and "lib-dynload" not in path.parts}
+    return {path for path in outside if not ON_EVERY_SYSTEM.match(path.name)}
 
 
 def test_the_wheel_runs_the_main_job_and_depends_on_nothing(installed, tmp_path):
     assert_works(installed, tmp_path)
     (site,) = installed.glob("lib/python*/site-packages")
     assert [path.name.split("-")[0] for path in site.iterdir()] == ["opscope", "opscope"]
+    assert {path.relative_to(site) for path in site.glob("opscope/**/*.py")} == {
+        path.relative_to(BUILD / "python") for path in BUILD.glob("python/opscope/**/*.py")
+    }
     assert (site / "opscope" / "py.typed").exists()
 
 
@@ -114,6 +119,13 @@ def test_the_wheels_command_maps_no_library_of_the_system(installed, jobs, tmp_p
             assert b"uplot" in opener.open(server.stdout.readline().strip(), timeout=60).read()
         finally:
             server.terminate()
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        attach = [command, "attach", f"127.0.0.1:{deaf.getsockname()[1]}"]
+        done = subprocess.run(
+            attach, capture_output=True, text=True, cwd=tmp_path, env=CLEAN | logging_loader(tmp_path)
+        )
+        assert "refused" in done.stderr
     started = libraries_started(tmp_path)
     assert foreign(started, installed) == set()
     assert set((installed / "libexec" / "opscope").glob("opscope-*")) <= started
@@ -128,7 +140,7 @@ def test_the_wheels_library_maps_none_either_and_leaves_pythons_own_alone(instal
     python = installed / "bin" / "python"
     shell(python, "-c", program, json.dumps(jobs, default=str), **logging_loader(tmp_path))
     (tmp_path / "alone").mkdir()
-    imports = "import ctypes, dataclasses, json, sqlite3, ssl, tempfile, typing, zipfile"
+    imports = "import ctypes, sqlite3, ssl, tempfile, zipfile"
     shell(python, "-c", imports, **logging_loader(tmp_path / "alone"))
     assert foreign(libraries_started(tmp_path), installed) == foreign(libraries_started(tmp_path / "alone"), installed)
 

@@ -147,9 +147,10 @@ def test_frames_have_typed_columns_even_without_rows(source, logs, space):
     events = source.events().to_pandas()
     assert len(events) == report("info", PROFILE)["summary"]["events"]
     assert [events[key].dtype.kind for key in ("duration_us", "step", "wall_clock")] == ["f", "i", "M"]
-    space.call("outside_any_step", 0, 10)
+    space.step(5, 0, 10)
+    space.call("outside_any_step", 20, 10)
     steps = opscope.load(str(space)).events().to_pandas()["step"]
-    assert (steps.dtype, steps.isna().all()) == ("Int64", True)
+    assert (steps.dtype, steps.isna().tolist()) == ("Int64", [False, True, True])
     kernels = source.kernels().to_pandas()
     assert (len(kernels), kernels["count"].dtype) == (0, "int64")
     loss = opscope.load(logs).scalars(tag="loss").to_pandas("scalars")

@@ -17,6 +17,7 @@ from ._errors import (
 )
 from ._library import c as _c
 from ._models import flops
+from ._profile import Profile, profile
 from ._report import Finding, Report, Table
 from ._source import Source, diff, load, run
 
@@ -29,6 +30,7 @@ __all__ = [
     "FileError",
     "Finding",
     "OutOfMemoryError",
+    "Profile",
     "Report",
     "ReportWarning",
     "Source",
@@ -38,5 +40,6 @@ __all__ = [
     "diff",
     "flops",
     "load",
+    "profile",
     "run",
 ]

@@ -54,6 +54,7 @@ SHOULD_STOP = ctypes.CFUNCTYPE(c_bool, c_void_p)
 # The result, and then the parameters.
 SIGNATURES: dict[str, tuple[Any, ...]] = {
     "osc_version": (c_char_p,),
+    "osc_guard_mapped_files": (None,),
     "osc_option_named": (POINTER(OptionInfo), c_char_p),
     "osc_options_new": (c_void_p,),
     "osc_options_free": (None, c_void_p),
@@ -103,6 +104,8 @@ def load_library() -> ctypes.CDLL:
     for name, (result, *parameters) in SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, parameters
+    # Otherwise a checkpoint that training writes over while it is being read would kill the interpreter.
+    library.osc_guard_mapped_files()
     return library
 
 

@@ -49,7 +49,6 @@ class Opened:
         self.stamps = {path: stamp_of(path) for path in texts_at(c.osc_source_file_at, self.handle)}
 
     def suits(self, command: bytes | None, options: Handle) -> bool:
-        """The files are mapped, so reading one that has since been written over would crash the process."""
         is_unchanged = all(stamp_of(path) == stamp for path, stamp in self.stamps.items())
         return is_unchanged and bool(c.osc_source_suits(self.handle, command, options))
 

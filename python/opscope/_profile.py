@@ -1,0 +1,170 @@
+"""`profile`: runs a framework's own profiler around a block. It drives the frameworks as `opscope record` does."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import itertools
+import pathlib
+import shutil
+import socket
+import sys
+import tempfile
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from ._errors import ClosedError, UnsupportedError, UsageError
+from ._hook.graphs import Calls, function_trains, open_inputs
+from ._hook.loops import Profiler, Rank
+from ._hook.patches import Patch, around
+from ._models import require
+from ._options import Path, full_path
+from ._reader import Reader
+from ._results import warn_caller
+from ._source import Source
+
+FRAMEWORKS = ("tensorflow", "jax")
+
+
+def choose_framework() -> str:
+    """The one that Keras runs on, or that is imported, or that is installed."""
+    keras = sys.modules.get("keras")
+    candidates = itertools.chain(
+        [keras.backend.backend()] if keras else [],
+        (name for name in FRAMEWORKS if name in sys.modules),
+        (name for name in FRAMEWORKS if importlib.util.find_spec(name)),
+    )
+    for name in candidates:
+        if name in FRAMEWORKS:
+            return str(name)
+    raise UnsupportedError("profile() needs TensorFlow or JAX, and neither is installed")
+
+
+def make_profiler(name: str) -> Profiler:
+    if name not in FRAMEWORKS:
+        raise UsageError(f"framework is tensorflow or jax, not {name!r}")
+    framework = require(name, "profile()")
+    if name == "jax":
+        from ._hook.for_jax import JaxProfiler
+
+        return JaxProfiler(framework)
+    from ._hook.for_tensorflow import TensorFlowProfiler
+
+    return TensorFlowProfiler(framework)
+
+
+@contextlib.contextmanager
+def noting_functions(calls: Calls) -> Iterator[None]:
+    """Every call of a graph from Python goes through a concrete function."""
+    from tensorflow import executing_eagerly
+    from tensorflow.python.eager.function import ConcreteFunction
+
+    open_places: dict[Any, list[int]] = {}
+    failures: list[Exception] = []
+
+    def before(function: Any, inputs: Any = (), *_: Any, **__: Any) -> None:
+        if executing_eagerly():
+            if function.graph not in open_places:
+                open_places[function.graph] = open_inputs(function.graph)
+            calls.note_function(function.graph, Rank.FUNCTION, inputs, open_places[function.graph])
+
+    patch = Patch(ConcreteFunction, "_call_flat", around(before, None, failures.append), Rank.NONE)
+    patch.turn(True)
+    try:
+        yield
+    finally:
+        patch.turn(False)
+    if failures:
+        warn_caller(f"the graphs that ran could not be noted, so their FLOPs are unknown: {failures[0]!r}")
+
+
+def serialize_graphs(calls: Calls) -> bytes:
+    """Which graphs train is looked at only now, as looking would have slowed the first step."""
+    ranks = {graph: Rank.TRAINING for graph in {call.graph for call in calls.counts} if function_trains(graph)}
+    calls.counts = Counter(
+        {call._replace(rank=ranks.get(call.graph, call.rank)): n for call, n in calls.counts.items()}
+    )
+    return calls.serialize()
+
+
+class Profile(Source):
+    """Profiles its `with` block, and after it has every report of a `Source`."""
+
+    def __init__(self, folder: Path | None, framework: str) -> None:
+        super().__init__(None)
+        self._profiler = make_profiler(framework)
+        self._calls = Calls() if framework == "tensorflow" else None
+        self._running: contextlib.ExitStack | None = None
+        self._has_ended = False
+        self._steps = itertools.count()
+        self.folder = pathlib.Path(tempfile.mkdtemp(prefix="opscope-") if folder is None else full_path(folder))
+        self._remove_folder = weakref.finalize(self, shutil.rmtree, self.folder, True) if folder is None else None
+
+    def _open_reader(self) -> Reader:
+        if not self._has_ended:
+            raise ClosedError("the profile is not ready; ask for reports after the `with` block")
+        return super()._open_reader()
+
+    def __enter__(self) -> Profile:
+        if self._running or self._has_ended:
+            raise UsageError("a profile covers one block; call opscope.profile() again")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as running:
+            if self._calls:
+                running.enter_context(noting_functions(self._calls))
+            self._profiler.wait_for_devices()
+            try:
+                self._profiler.start(str(self.folder))
+            except Exception as error:
+                raise UsageError(f"the profiler did not start; only one can run at a time: {error}") from error
+            running.callback(self._profiler.stop, str(self.folder))
+            running.callback(self._profiler.wait_for_devices)
+            self._running = running.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        """What ran before an exception is kept too."""
+        running, self._running, self._has_ended = self._running, None, True
+        calls, self._calls = self._calls, None
+        if running:
+            running.close()
+        runs = self.folder.glob("plugins/profile/*/*.xplane.pb")
+        saved = max(runs, key=lambda path: path.stat().st_mtime_ns, default=None)
+        run_folder = saved.parent if saved else self.folder
+        self._reader = Reader([str(run_folder)])
+        if calls and calls.counts:
+            (run_folder / f"{socket.gethostname()}.graph.pb").write_bytes(serialize_graphs(calls))
+
+    def step(self) -> contextlib.AbstractContextManager[object]:
+        """Marks a `with` block as one step. Without marks, steps are inferred from what repeats."""
+        if not self._running:
+            raise UsageError("step() belongs inside the profile's `with` block")
+        return self._marking(next(self._steps))
+
+    @contextlib.contextmanager
+    def _marking(self, number: int) -> Iterator[None]:
+        marker = self._profiler.open_marker("train", number)
+        try:
+            yield
+        finally:
+            marker.__exit__(None, None, None)
+
+    def close(self) -> None:
+        """Also removes the folder, unless it is the user's."""
+        if self._running:
+            raise UsageError("the profile is still running; close it after the `with` block")
+        super().close()
+        if self._remove_folder:
+            self._remove_folder()
+
+
+def profile(folder: Path | None = None, *, framework: Literal["tensorflow", "jax"] | None = None) -> Profile:
+    """Profiles a `with` block, and saves the graphs that ran beside it, so that reports have their FLOPs.
+
+    Args:
+        folder: Where to keep the files. By default they last as long as the profile.
+        framework: Whose profiler to use. By default that of the framework in use, TensorFlow first.
+    """
+    return Profile(folder, framework or choose_framework())

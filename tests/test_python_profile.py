@@ -1,0 +1,87 @@
+"""`opscope.profile()` around real TensorFlow and JAX code."""
+
+import os
+import subprocess
+
+import keras
+import numpy as np
+import opscope
+import pytest
+import tensorflow as tf
+from harness import ROOT, by, report
+from record_support import JAX_PYTHON
+
+pytestmark = pytest.mark.once
+
+JAX_PROGRAM = """
+import jax, opscope
+square = jax.jit(lambda x: x @ x)
+x = square(jax.numpy.ones((200, 200)))
+with opscope.profile() as profile:
+    for _ in range(4):
+        with profile.step():
+            square(x).block_until_ready()
+overview = profile.overview().summary
+print(overview["steps"], overview["steps_source"], overview["step_flops"])
+"""
+
+
+def test_keras_fit_is_joined_with_its_graph(tmp_path):
+    layers = [keras.layers.Dense(512, name="wide"), keras.layers.Dense(64, name="narrow")]
+    model = keras.Sequential([keras.Input((256,)), *layers], name="net")
+    model.compile("sgd", "mse", jit_compile=False)
+    data = np.ones((6 * 128, 256), np.float32), np.ones((6 * 128, 64), np.float32)
+    model.fit(*data, batch_size=128, verbose=0)
+    with opscope.profile(tmp_path / "logs") as profile:
+        model.fit(*data, batch_size=128, verbose=0)
+    assert profile.overview().summary["steps"] == 6
+    # The first layer has no gradient for its input.
+    wide, narrow = 128 * 256 * 512, 128 * 512 * 64
+    assert profile.flops().summary["macs"] == 2 * wide + 3 * narrow
+    rows = {row["name"].split("/")[-1]: row for row in profile.ops(by="layer").table()}
+    assert rows["wide"]["flops"] == pytest.approx(6 * 2 * 2 * wide, rel=0.02)
+    profile.close()
+    assert report("overview", tmp_path / "logs")["summary"]["steps"] == 6
+
+
+def test_marked_steps_an_open_batch_size_and_a_temporary_folder():
+    weights = tf.Variable(tf.ones((300, 200)))
+    serve = tf.function(lambda x: x @ weights, input_signature=[tf.TensorSpec((None, 300))])
+    batch = tf.ones((50, 300))
+    serve(batch)
+    with opscope.profile() as profile:
+        for _ in range(3):
+            with profile.step():
+                serve(batch)
+    assert [row["step"] for row in profile.steps().table()] == [0, 1, 2]
+    assert by("name", profile.ops().table())["matmul"]["flops"] == 3 * 2 * 50 * 300 * 200
+    assert profile.folder.exists()
+    profile.close()
+    assert not profile.folder.exists()
+    with pytest.raises(opscope.ClosedError, match="closed"):
+        profile.overview()
+
+
+def test_misuse_and_an_exception_leave_the_profiler_free():
+    function_class = type(tf.function(lambda: 1).get_concrete_function())
+    methods = dict(vars(function_class))
+    with pytest.raises(ZeroDivisionError), opscope.profile() as profile:
+        with pytest.raises(opscope.ClosedError, match="after the `with` block"):
+            profile.overview()
+        with pytest.raises(opscope.UsageError, match="only one"), opscope.profile():
+            pass
+        tf.matmul(tf.ones((8, 8)), tf.ones((8, 8)))
+        raise ZeroDivisionError
+    assert any("MatMul" in row["type"] for row in profile.ops().table())
+    assert dict(vars(function_class)) == methods
+    for misuse in (profile.step, profile.__enter__, lambda: opscope.profile(framework="torch")):
+        with pytest.raises(opscope.UsageError):
+            misuse()
+    with opscope.profile():
+        pass
+
+
+def test_jax():
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / "build" / "python")}
+    steps, source, flops = subprocess.check_output([JAX_PYTHON, "-c", JAX_PROGRAM], env=environment, text=True).split()
+    assert (steps, source, float(flops)) == ("4", "marked", 2 * 200**3)
