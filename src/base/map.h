@@ -16,7 +16,8 @@ bool osc_map_put(osc_arena *arena, osc_map *map, uint64_t key, size_t index);
 
 /* Numbers distinct strings from 0, in order of arrival, and keeps a copy of each. */
 typedef struct {
-  osc_map by_hash;
+  struct osc_name_slot *slots;
+  size_t slot_count;
   OSC_VEC(osc_str) strings;
   osc_bytes joined;
 } osc_names;

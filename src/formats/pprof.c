@@ -13,7 +13,7 @@ enum { LOCATION_ID = 1, LOCATION_LINE = 4, LINE_FUNCTION = 1, FUNCTION_ID = 1, F
 typedef struct {
   osc_writer wire;
   osc_names strings;
-  osc_names frames; /* a frame's location and function both have its number, plus 1, as their id */
+  OSC_VEC(bool) is_frame; /* for each string; its number is then also the id of a location and a function */
 } profile;
 
 static void put_string(profile *p, uint32_t number, osc_str text) {
@@ -27,10 +27,23 @@ static void put_string_pair(profile *p, uint32_t number, const uint32_t fields[2
   osc_end_message(&p->wire, number, begun);
 }
 
+static void put_location(profile *p, osc_str frame) {
+  size_t id = osc_names_add(p->wire.arena, &p->strings, frame);
+  while (p->is_frame.count < p->strings.strings.count)
+    if (!OSC_PUSH(p->wire.arena, &p->is_frame, false))
+      return;
+  if (id < p->is_frame.count)
+    p->is_frame.items[id] = true;
+  osc_put_integer(&p->wire, SAMPLE_LOCATION, id);
+}
+
+/* Each frame is a whole scope, as pprof would merge the "MatMul" of every layer into one. */
 static void put_sample(profile *p, const osc_stack *stack) {
   size_t begun = osc_begin_message(&p->wire);
-  for (size_t i = stack->frames.count; i-- > 0;)
-    osc_put_integer(&p->wire, SAMPLE_LOCATION, osc_names_add(p->wire.arena, &p->frames, stack->frames.items[i]) + 1);
+  for (size_t size = stack->op.size; size > 0; size--)
+    if (size == stack->op.size || stack->op.data[size] == '/')
+      put_location(p, osc_str_head(stack->op, size));
+  put_location(p, osc_cstr(stack->side));
   osc_put_integer(&p->wire, SAMPLE_VALUE, (uint64_t)stack->count);
   osc_put_integer(&p->wire, SAMPLE_VALUE, (uint64_t)((stack->time + OSC_NS / 2) / OSC_NS));
   if (stack->type.size)
@@ -41,14 +54,14 @@ static void put_sample(profile *p, const osc_stack *stack) {
 static void put_frame(profile *p, size_t frame) {
   osc_writer *wire = &p->wire;
   size_t location = osc_begin_message(wire);
-  osc_put_integer(wire, LOCATION_ID, frame + 1);
+  osc_put_integer(wire, LOCATION_ID, frame);
   size_t line = osc_begin_message(wire);
-  osc_put_integer(wire, LINE_FUNCTION, frame + 1);
+  osc_put_integer(wire, LINE_FUNCTION, frame);
   osc_end_message(wire, LOCATION_LINE, line);
   osc_end_message(wire, PROFILE_LOCATION, location);
   size_t function = osc_begin_message(wire);
-  osc_put_integer(wire, FUNCTION_ID, frame + 1);
-  put_string(p, FUNCTION_NAME, p->frames.strings.items[frame]);
+  osc_put_integer(wire, FUNCTION_ID, frame);
+  osc_put_integer(wire, FUNCTION_NAME, frame);
   osc_end_message(wire, PROFILE_FUNCTION, function);
 }
 
@@ -80,8 +93,9 @@ bool osc_write_pprof(osc_arena *arena, const osc_stack_export *export, FILE *out
   put_string_pair(&p, PROFILE_SAMPLE_TYPE, value_fields, osc_cstr("time"), osc_cstr("nanoseconds"));
   OSC_EACH (stack, &export->stacks)
     put_sample(&p, stack);
-  for (size_t frame = 0; frame < p.frames.strings.count; frame++)
-    put_frame(&p, frame);
+  for (size_t frame = 0; frame < p.is_frame.count; frame++)
+    if (p.is_frame.items[frame])
+      put_frame(&p, frame);
   OSC_EACH (text, &p.strings.strings)
     osc_put_bytes(&p.wire, PROFILE_STRINGS, *text);
   osc_put_integer(&p.wire, PROFILE_TIME, (uint64_t) export->start_epoch_ns);

@@ -28,7 +28,8 @@ typedef struct {
 } osc_trace_export;
 
 typedef struct {
-  OSC_VEC(osc_str) frames; /* outermost first */
+  const char *side;
+  osc_str op;
   osc_str type;
   int64_t count;
   int64_t time;

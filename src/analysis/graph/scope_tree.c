@@ -4,15 +4,18 @@
 #include "analysis/roofline/join.h"
 #include "analysis/roofline/node_names.h"
 
-static uint32_t find_box(osc_scope_tree *tree, osc_str name, osc_str type, uint32_t parent) {
-  size_t index = OSC_GROUP(tree->arena, &tree->keys, name, type);
-  if (index == tree->boxes.count) {
-    osc_box *above = parent == OSC_NO_INDEX ? &tree->total : &tree->boxes.items[parent];
-    above->children++;
-    osc_box box = {name, type, parent, above->depth + 1, .dims = {-1}, .time = NAN};
-    OSC_PUSH(tree->arena, &tree->boxes, box);
-  }
-  return index < tree->boxes.count ? (uint32_t)index : OSC_NO_INDEX;
+static uint32_t add_box(osc_scope_tree *tree, osc_str name, osc_str type, uint32_t parent) {
+  osc_box *above = parent == OSC_NO_INDEX ? &tree->total : &tree->boxes.items[parent];
+  above->children++;
+  osc_box box = {name, type, parent, above->depth + 1, .dims = {-1}, .time = NAN};
+  return OSC_PUSH(tree->arena, &tree->boxes, box) ? (uint32_t)tree->boxes.count - 1 : OSC_NO_INDEX;
+}
+
+static uint32_t find_scope(osc_scope_tree *tree, osc_str name, uint32_t parent) {
+  size_t index = osc_names_add(tree->arena, &tree->scope_names, name);
+  if (index == tree->box_of_scope.count)
+    OSC_PUSH(tree->arena, &tree->box_of_scope, add_box(tree, name, OSC_NO_STR, parent));
+  return index < tree->box_of_scope.count ? tree->box_of_scope.items[index] : OSC_NO_INDEX;
 }
 
 static uint32_t place_node(osc_scope_tree *tree, const osc_group *node) {
@@ -21,9 +24,9 @@ static uint32_t place_node(osc_scope_tree *tree, const osc_group *node) {
   uint32_t scope = OSC_NO_INDEX;
   for (size_t depth = 0, size = 0; depth < path.count; depth++, size++) {
     size += path.parts[depth].size;
-    scope = find_box(tree, osc_str_head(whole, size), OSC_NO_STR, scope);
+    scope = find_scope(tree, osc_str_head(whole, size), scope);
   }
-  return find_box(tree, node->name, node->type, scope);
+  return add_box(tree, node->name, node->type, scope);
 }
 
 static bool carries_data(const osc_instance *instance) {
@@ -104,45 +107,35 @@ osc_scope_tree osc_scope_tree_of(osc_arena *arena, const osc_execution *run) {
   return tree;
 }
 
-typedef struct {
-  osc_node_index nodes;
-  osc_names scopes;
-  osc_indexes box_of_scope;
-} box_index;
-
-static box_index index_boxes(const osc_scope_tree *tree) {
-  box_index index = {0};
-  for (uint32_t i = 0; i < tree->boxes.count; i++) {
-    const osc_box *box = &tree->boxes.items[i];
-    if (box->type.data)
-      osc_index_node(tree->arena, &index.nodes, osc_plain_name(tree->arena, box->name), i);
-    else if (osc_names_add(tree->arena, &index.scopes, box->name) == index.box_of_scope.count)
-      OSC_PUSH(tree->arena, &index.box_of_scope, i);
-  }
-  return index;
+static osc_node_index index_nodes(const osc_scope_tree *tree) {
+  osc_node_index nodes = {0};
+  for (uint32_t i = 0; i < tree->boxes.count; i++)
+    if (tree->boxes.items[i].type.data)
+      osc_index_node(tree->arena, &nodes, osc_plain_name(tree->arena, tree->boxes.items[i].name), i);
+  return nodes;
 }
 
-static uint32_t box_of_op(osc_arena *arena, const box_index *index, osc_str op) {
+static uint32_t box_of_op(const osc_scope_tree *tree, const osc_node_index *nodes, osc_str op) {
+  osc_arena *arena = tree->arena;
   osc_str name = osc_plain_name(arena, op);
   bool is_added;
-  uint32_t box = osc_find_node(arena, &index->nodes, name);
-  box = box == OSC_NO_INDEX ? osc_find_rewritten_node(arena, &index->nodes, name, &is_added) : box;
+  uint32_t box = osc_find_node(arena, nodes, name);
+  box = box == OSC_NO_INDEX ? osc_find_rewritten_node(arena, nodes, name, &is_added) : box;
   for (osc_scope_path path = osc_scopes_of(name); box == OSC_NO_INDEX && path.count; path.count--) {
-    size_t scope = osc_names_find(&index->scopes, osc_join_scopes(arena, &path));
-    box = scope < index->box_of_scope.count ? index->box_of_scope.items[scope] : OSC_NO_INDEX;
+    size_t scope = osc_names_find(&tree->scope_names, osc_join_scopes(arena, &path));
+    box = scope < tree->box_of_scope.count ? tree->box_of_scope.items[scope] : OSC_NO_INDEX;
   }
   return box;
 }
 
 void osc_time_boxes(osc_scope_tree *tree, const osc_op_totals *totals, double runs) {
-  box_index index = index_boxes(tree);
+  osc_node_index nodes = index_nodes(tree);
   OSC_EACH (op, &totals->ops) {
     if (!osc_op_computes(totals, op))
       continue;
     double time = (double)op->self / runs;
     tree->total.time = osc_or(tree->total.time, 0) + time;
-    for (uint32_t at = box_of_op(tree->arena, &index, op->name); at < tree->boxes.count;
-         at = tree->boxes.items[at].parent)
+    for (uint32_t at = box_of_op(tree, &nodes, op->name); at < tree->boxes.count; at = tree->boxes.items[at].parent)
       tree->boxes.items[at].time = osc_or(tree->boxes.items[at].time, 0) + time;
   }
 }

@@ -24,8 +24,9 @@ typedef struct {
 
 typedef struct {
   osc_arena *arena;
-  OSC_VEC(osc_box) boxes;    /* a scope comes before what it holds */
-  osc_names keys;            /* numbered as the boxes are */
+  OSC_VEC(osc_box) boxes; /* a scope comes before what it holds */
+  osc_names scope_names;
+  osc_indexes box_of_scope;
   uint32_t *box_of_instance; /* OSC_NO_INDEX for what is not drawn, such as a weight */
   osc_box total;
 } osc_scope_tree;

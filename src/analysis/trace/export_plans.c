@@ -58,17 +58,6 @@ osc_status osc_plan_trace_export(const osc_analysis *a, osc_trace_export *export
   return OSC_OK;
 }
 
-/* Each frame is a whole scope, as pprof would merge the "MatMul" of every layer into one. */
-static osc_stack stack_of(osc_arena *arena, const osc_op_row *op) {
-  osc_stack stack = {.type = op->type, .count = op->count, .time = op->self};
-  OSC_PUSH(arena, &stack.frames, osc_cstr(op->side));
-  for (size_t at = 1; at < op->name.size; at++)
-    if (op->name.data[at] == '/')
-      OSC_PUSH(arena, &stack.frames, osc_str_head(op->name, at));
-  OSC_PUSH(arena, &stack.frames, op->name);
-  return stack;
-}
-
 osc_status osc_plan_stack_export(const osc_analysis *a, osc_stack_export *export, osc_error *error) {
   if (a->query->time.given || a->query->min_duration)
     return osc_fail(error, OSC_USAGE,
@@ -79,6 +68,6 @@ osc_status osc_plan_stack_export(const osc_analysis *a, osc_stack_export *export
   *export = (osc_stack_export){.start_epoch_ns = OSC_MAX(0, osc_wall_clock_ns(a->trace, a->trace->first_start)),
                                .duration = a->trace->last_end - a->trace->first_start};
   OSC_EACH (op, &totals.ops)
-    OSC_PUSH(a->arena, &export->stacks, stack_of(a->arena, op));
+    OSC_PUSH(a->arena, &export->stacks, (osc_stack){op->side, op->name, op->type, op->count, op->self});
   return OSC_OK;
 }

@@ -13,7 +13,7 @@ type Hosts = Report<
 
 const WORKLOAD: (string | Column)[] = [
   "compute_us",
-  "communication_us",
+  { key: "communication_us", width: 124 },
   "overlap_us",
   "waiting_us",
   { key: "last_share", title: "Came last", bar: true },
