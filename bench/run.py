@@ -5,6 +5,7 @@ import sys
 import advice
 import chrome_json
 import data
+import diff
 import latency
 import model_memory
 import models
@@ -34,6 +35,7 @@ PARTS = {
     "vars": variables.measure,
     "timeline": timeline.measure,
     "web": web.measure,
+    "diff": diff.measure,
 }
 
 

@@ -117,7 +117,7 @@ def test_with_nothing_to_show_nothing_is_written(tmp_path, content, cause):
 def test_wrong_usage_loses_nothing(space):
     space.call("f", 0, 10)
     assert "-o FILE.html" in run("report", space, status=2).stderr
-    assert "--json and --csv" in run("report", space, "--json", status=2).stderr
+    assert "--json, --csv and --markdown" in run("report", space, "--json", status=2).stderr
     assert "is the input" in run("report", space.path, "-o", space.path, status=2).stderr
     assert space.path.read_bytes() == space.encode()
     assert "PATH -o FILE.html" in run("report", "--help").stdout

@@ -136,7 +136,7 @@ bool osc_report_column_at(const osc_report *report, size_t index, osc_column_inf
 osc_status osc_report_keep_rows(osc_report *report, osc_error *error);
 
 typedef struct {
-  enum { OSC_AS_TEXT, OSC_AS_JSON, OSC_AS_CSV, OSC_AS_HTML /* a fragment, as for a notebook */ } form;
+  enum { OSC_AS_TEXT, OSC_AS_JSON, OSC_AS_CSV, OSC_AS_HTML /* a fragment, as for a notebook */, OSC_AS_MARKDOWN } form;
   int width;           /* columns that text may use; 0 for the default */
   bool colour;         /* text only */
   bool interactive;    /* text only: someone is watching, so an endless table shows just its first rows */

@@ -17,7 +17,8 @@ static const osc_command general_commands[] = {
 
 static const osc_command *command_at(size_t index) {
   static const osc_command *const areas[] = {osc_profile_commands, osc_sql_commands,  osc_model_commands,
-                                             osc_weights_commands, osc_data_commands, general_commands};
+                                             osc_weights_commands, osc_data_commands, osc_diff_commands,
+                                             general_commands};
   for (size_t i = 0; i < OSC_COUNT(areas); i++)
     for (const osc_command *command = areas[i]; command->info.name; command++)
       if (index-- == 0)

@@ -35,7 +35,9 @@ typedef struct {
 
 /* Each ends with a NULL name. */
 extern const osc_command osc_profile_commands[], osc_model_commands[], osc_weights_commands[], osc_data_commands[];
-extern const osc_command osc_sql_commands[];
+extern const osc_command osc_sql_commands[], osc_diff_commands[];
+
+extern const osc_option osc_steps_option;
 
 osc_status osc_find_command(const char *name, const osc_command **command, osc_error *error);
 

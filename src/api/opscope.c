@@ -82,7 +82,8 @@ static bool reads_alike(const osc_source *source, const osc_command *command, co
   const osc_query *own = &source->query;
   const osc_input *input = &source->input;
   bool lacks_hosts = (!command || command->merging) && input->other_hosts.count && !query->host.data;
-  if (input->kind != OSC_PROFILE || !input->trace || input->only_for || lacks_hosts ||
+  bool needs_two = command && strcmp(command->info.name, "diff") == 0;
+  if (input->kind != OSC_PROFILE || !input->trace || input->only_for || lacks_hosts || needs_two ||
       !osc_str_equal(own->host, query->host))
     return false;
   bool same_model = (!first || first->joins) && osc_str_equal(own->device.model_path, query->device.model_path) &&
@@ -228,6 +229,8 @@ osc_status osc_write(osc_report *report, const osc_style *style, FILE *out, osc_
     osc_render_json(report, out);
   else if (style->form == OSC_AS_CSV)
     osc_render_csv(report, out);
+  else if (style->form == OSC_AS_MARKDOWN)
+    osc_render_markdown(report, out);
   else if (style->form == OSC_AS_HTML)
     osc_render_html(report, out);
   else

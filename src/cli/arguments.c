@@ -77,12 +77,17 @@ static osc_status take_valued_option(char *argument, argument_list *rest, cli_re
 }
 
 static osc_status take_option(char *argument, argument_list *rest, cli_request *request, osc_error *error) {
-  if (is_either(argument, "--json", "--csv")) {
-    bool json = strcmp(argument, "--json") == 0;
-    if (request->style.form == (json ? OSC_AS_CSV : OSC_AS_JSON))
-      return cli_fail(error, OSC_USAGE, "give --json or --csv, not both");
-    request->style.form = json ? OSC_AS_JSON : OSC_AS_CSV;
-  } else if (is_either(argument, "-h", "--help")) {
+  static const char *const forms[] = {
+      [OSC_AS_JSON] = "--json", [OSC_AS_CSV] = "--csv", [OSC_AS_MARKDOWN] = "--markdown"};
+  for (unsigned form = 0; form < sizeof forms / sizeof *forms; form++) {
+    if (!forms[form] || strcmp(argument, forms[form]) != 0)
+      continue;
+    if (request->style.form != OSC_AS_TEXT && request->style.form != form)
+      return cli_fail(error, OSC_USAGE, "give %s or %s, not both", forms[request->style.form], argument);
+    request->style.form = form;
+    return OSC_OK;
+  }
+  if (is_either(argument, "-h", "--help")) {
     request->wants_help = true;
   } else if (is_either(argument, "-V", "--version")) {
     request->wants_version = true;
@@ -133,7 +138,8 @@ static osc_status check_own_request(const cli_request *request, const cli_comman
   if (request->path_count == 0)
     return cli_fail(error, OSC_USAGE, "give %s", own->info.operands);
   if (!own->prints_report && request->style.form != OSC_AS_TEXT)
-    return cli_fail(error, OSC_USAGE, "%s shows a web page, so --json and --csv do not apply", own->info.name);
+    return cli_fail(error, OSC_USAGE, "%s shows a web page, so --json, --csv and --markdown do not apply",
+                    own->info.name);
   return OSC_OK;
 }
 

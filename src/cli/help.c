@@ -5,6 +5,7 @@
 static const osc_option_info output_options[] = {
     {"json", NULL, "One JSON object with every row"},
     {"csv", NULL, "The main table as CSV"},
+    {"markdown", NULL, "What text shows, as Markdown for a pull request"},
     {"output", "FILE", "Write to FILE; also -o"},
 };
 

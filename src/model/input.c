@@ -46,10 +46,19 @@ osc_status osc_unless_shortened(const osc_input *input, osc_status status, osc_e
   return status;
 }
 
-void osc_input_release(osc_input *input) {
+static void release_one(osc_input *input) {
   if (input->trace)
     osc_trace_release(input->trace);
   OSC_EACH (file, &input->files)
     osc_file_close(*file);
   osc_arena_release(&input->arena);
+}
+
+void osc_input_release(osc_input *input) {
+  if (input->compared) {
+    release_one(&input->compared[0]);
+    release_one(&input->compared[1]);
+    input->files.count = 0;
+  }
+  release_one(input);
 }

@@ -33,6 +33,7 @@ typedef struct osc_input {
   struct osc_dataset *dataset;
   struct osc_logs *logs;
   struct osc_arrays *arrays;
+  struct osc_input *compared; /* for `diff`: two inputs, which own the files */
 } osc_input;
 
 typedef osc_status osc_loader(osc_input *input, const osc_query *query, osc_error *error);

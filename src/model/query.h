@@ -5,6 +5,7 @@
 #include "base/parallel.h"
 #include "model/query_data.h"
 #include "model/query_device.h"
+#include "model/query_diff.h"
 #include "model/query_model.h"
 #include "model/query_sql.h"
 #include "model/query_timeline.h"
@@ -37,6 +38,7 @@ typedef struct {
   osc_data_query data;
   osc_timeline_query timeline;
   osc_sql_query sql;
+  osc_diff_query diff;
 } osc_query;
 
 static inline bool osc_in_range(osc_range range, int64_t value) {

@@ -46,7 +46,8 @@ enum {
   OSC_BRIEF = 1 << 5,      /* text gives it little room */
   OSC_ROW_IF_ANY = 1 << 6, /* text leaves out the rows in which this is 0 */
   OSC_WHOLE = 1 << 7,      /* text never shortens it, and widens the column when a streamed row needs that */
-  OSC_NO_TEXT = 1 << 8     /* none of its values of any type is text */
+  OSC_NO_TEXT = 1 << 8,    /* none of its values of any type is text */
+  OSC_CHANGE = 1 << 9      /* text gives it a sign */
 };
 
 typedef struct {

@@ -118,6 +118,8 @@ void osc_format_cell(osc_arena *arena, const osc_column *column, const void *row
     append_stats(arena, *cell.stats, for_people, text);
   } else {
     osc_figure figure = for_people ? number_for_people(column, cell) : osc_plain_number(column, cell);
+    if (for_people && column->flags & OSC_CHANGE && cell.real > 0)
+      osc_append(arena, text, osc_cstr("+"));
     osc_append(arena, text, osc_cstr(figure.text));
   }
 }

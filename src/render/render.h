@@ -1,4 +1,4 @@
-/* A report as text, JSON, CSV or HTML. */
+/* A report as text, JSON, CSV, HTML or Markdown. */
 #ifndef OSC_RENDER_RENDER_H
 #define OSC_RENDER_RENDER_H
 
@@ -9,6 +9,7 @@ void osc_render_text(osc_report *report, const osc_style *style, FILE *out);
 void osc_render_json(osc_report *report, FILE *out);
 void osc_render_csv(osc_report *report, FILE *out);
 void osc_render_html(osc_report *report, FILE *out);
+void osc_render_markdown(osc_report *report, FILE *out);
 
 /* The user's choice of table and rows. Each is NULL if not given. */
 typedef struct {

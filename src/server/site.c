@@ -126,6 +126,8 @@ static osc_status take_option(translation *t, const char *name, const char *valu
     t->key.tensor = value;
     return OSC_OK;
   }
+  if (strcmp(name, "base") == 0 && strcmp(t->command->info.name, "diff") == 0)
+    return path_of_run(t->arena, t->site, value, &t->key.base, error);
   if (strcmp(name, "model") == 0) {
     OSC_TRY(path_of_run(t->arena, t->site, value, &t->key.model, error));
     value = t->key.model;
@@ -133,6 +135,7 @@ static osc_status take_option(translation *t, const char *name, const char *valu
     return osc_fail(error, OSC_USAGE, "--%s is for the command line only", name);
   }
   t->key.host = strcmp(name, "host") == 0 ? value : t->key.host;
+  t->key.compared_as = strcmp(name, "as") == 0 ? value : t->key.compared_as;
   t->key.tags = strcmp(name, "tags") == 0 ? value : t->key.tags;
   return osc_options_set(t->options, name, option && !option->value && !*value ? NULL : value, error);
 }
@@ -140,7 +143,7 @@ static osc_status take_option(translation *t, const char *name, const char *valu
 /* Commands that load a run alike share one source: that of its natural command. */
 static void choose_loader(translation *t) {
   osc_kind_id kind = t->key.model ? OSC_PROFILE : osc_kind_for(t->command, t->key.path);
-  bool has_own_loader = t->command->load || kind >= OSC_WEIGHTS;
+  bool has_own_loader = t->command->load || t->key.base || kind >= OSC_WEIGHTS;
   t->key.command = has_own_loader ? t->command->info.name : osc_kinds[kind]->natural_command;
   t->key.is_kept = kind != OSC_EVENTS && !t->key.tensor;
 }
@@ -156,6 +159,8 @@ static osc_status translate(translation *t, const osc_question *question, osc_er
   OSC_TRY(path_of_run(t->arena, t->site, question->run, &t->key.path, error));
   OSC_EACH (option, &question->options)
     OSC_TRY(take_option(t, option->name, option->value, error));
+  if (strcmp(question->command, "diff") == 0 && !t->key.base)
+    return osc_fail(error, OSC_USAGE, "say which run came before the change with base=ID");
   if (strcmp(question->command, "sql") == 0)
     OSC_TRY(osc_options_set(t->options, "timeout", most_query_seconds, error));
   if (t->site->jobs)

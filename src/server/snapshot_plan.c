@@ -82,6 +82,15 @@ static void add_for_each(osc_snapshot *s, const osc_stored_view *view, const cha
   osc_release_answer(s->site, &plain);
 }
 
+static void add_comparison(osc_snapshot *s, const osc_stored_view *view, const osc_found_run *run) {
+  const osc_found_run *end = s->list.runs.items + s->list.runs.count;
+  const osc_found_run *older = run + 1;
+  while (older < end && older->kind != run->kind)
+    older++;
+  if (older < end)
+    add_question(s, view, run->id, (osc_parameter_text){"base", older->id});
+}
+
 void osc_plan_snapshot(osc_snapshot *s) {
   s->list = osc_site_runs(s->arena, s->site);
   keep_newest_runs(s);
@@ -92,6 +101,8 @@ void osc_plan_snapshot(osc_snapshot *s) {
         continue;
       if (view->each.table)
         add_for_each(s, view, run->id);
+      else if (view->is_with_base)
+        add_comparison(s, view, run);
       else
         add_question(s, view, run->id, (osc_parameter_text){view->is_with_model ? "model" : NULL, model});
     }

@@ -45,10 +45,12 @@ static bool stamp_file(void *context, const osc_found_file *file) {
   return true;
 }
 
-static stamp stamp_of_folder(const char *path) {
+static stamp stamp_of_folders(const osc_source_key *key) {
   stamp sum = {0};
   osc_arena scratch = {0};
-  osc_list_folder(&scratch, path, stamp_file, &sum);
+  osc_list_folder(&scratch, key->path, stamp_file, &sum);
+  if (key->base)
+    osc_list_folder(&scratch, key->base, stamp_file, &sum);
   osc_arena_release(&scratch);
   return sum;
 }
@@ -64,18 +66,21 @@ static stamp stamp_of_files(const osc_source *source) {
 }
 
 static osc_status open_source(const osc_source_key *key, osc_options *options, osc_source **source, osc_error *error) {
-  const char *const given[][2] = {{"model", key->model}, {"host", key->host}, {"tags", key->tags}, {"jobs", key->jobs}};
+  const char *const given[][2] = {
+      {"model", key->model}, {"host", key->host}, {"tags", key->tags}, {"jobs", key->jobs}, {"as", key->compared_as}};
   if (!options)
     return osc_no_memory(error);
   for (size_t i = 0; i < OSC_COUNT(given); i++)
     if (given[i][1])
       OSC_TRY(osc_options_set(options, given[i][0], given[i][1], error));
+  if (key->base)
+    return osc_open_for(key->command, OSC_LIST(key->base, key->path), 2, options, source, error);
   return osc_open_for(key->command, OSC_LIST(key->path, key->tensor), key->tensor ? 2 : 1, options, source, error);
 }
 
 static void load(osc_cached_source *entry, const osc_source_key *key) {
   if (key->is_kept)
-    entry->folder = stamp_of_folder(key->path);
+    entry->folder = stamp_of_folders(key);
   osc_options *options = osc_options_new();
   if (open_source(key, options, &entry->source, &entry->error) == OSC_OK)
     entry->files = stamp_of_files(entry->source);
@@ -92,7 +97,8 @@ static void free_entry(osc_cached_source *entry) {
 
 /* Each part follows its length, so no two keys read alike. */
 static char *text_of(const osc_source_key *key) {
-  const char *parts[] = {key->command, key->path, key->tensor, key->model, key->host, key->tags};
+  const char *parts[] = {key->command, key->path,  key->base, key->compared_as,
+                         key->tensor,  key->model, key->host, key->tags};
   osc_arena scratch = {0};
   const char *text = "";
   for (size_t i = 0; i < OSC_COUNT(parts); i++)
@@ -192,8 +198,8 @@ static osc_cached_source *share_or_load(osc_source_cache *cache, const osc_sourc
 }
 
 static bool has_changed(const osc_cached_source *entry, const osc_source_key *key) {
-  return entry->source && (entry->files.hash != stamp_of_files(entry->source).hash ||
-                           entry->folder.hash != stamp_of_folder(key->path).hash);
+  return entry->source &&
+         (entry->files.hash != stamp_of_files(entry->source).hash || entry->folder.hash != stamp_of_folders(key).hash);
 }
 
 osc_status osc_borrow_source(osc_source_cache *cache, const osc_source_key *key, osc_cached_source **entry,

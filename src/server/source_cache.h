@@ -10,6 +10,8 @@
 typedef struct {
   const char *command; /* to open it for */
   const char *path;
+  const char *base; /* for diff: what `path` is compared with */
+  const char *compared_as;
   const char *tensor;
   const char *model;
   const char *host;

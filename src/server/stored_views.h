@@ -18,6 +18,7 @@ typedef struct {
   const char *options;     /* "a=b&c=d", as the page gives them; may be NULL */
   osc_shrinking shrinking; /* which leaves its key as it is */
   bool is_with_model;      /* it also gets model=, for the newest model; without any it is not stored */
+  bool is_with_base;       /* it also gets base=, for the run of its kind before it; the oldest has none */
   /* If set, it is stored once for each value in this column of the command's plain report, given as this option. */
   struct {
     const char *table;

@@ -4,6 +4,7 @@ import "./styles/layout.css";
 import "./styles/table.css";
 import "./styles/pages.css";
 import "./styles/model.css";
+import "./styles/compare.css";
 import { App } from "./shell/App";
 
 render(<App />, document.getElementById("app")!);

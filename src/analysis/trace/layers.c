@@ -53,15 +53,25 @@ static osc_layer_rows ranked(grouping *g, const osc_op_totals *totals) {
   return g->rows;
 }
 
-osc_layer_rows osc_ops_by_layer(const osc_analysis *a, const osc_op_totals *totals) {
+osc_layer_namer osc_namer_for_ops(osc_arena *arena, const osc_op_totals *totals) {
   osc_layer_namer namer = {0};
   OSC_EACH (op, &totals->ops)
-    osc_learn_layer(a->arena, &namer, op->name);
+    osc_learn_layer(arena, &namer, op->name);
+  return namer;
+}
+
+osc_str osc_layer_of_op(osc_arena *arena, const osc_layer_namer *namer, const osc_op_row *op, bool *backward) {
+  osc_str layer = is_input_op(op) ? osc_cstr(input_pipeline) : osc_layer_of(arena, namer, op->name, backward);
+  return layer.size ? layer : osc_cstr(no_layer);
+}
+
+osc_layer_rows osc_ops_by_layer(const osc_analysis *a, const osc_op_totals *totals) {
+  osc_layer_namer namer = osc_namer_for_ops(a->arena, totals);
   grouping g = {.a = a};
   OSC_EACH (op, &totals->ops) {
     bool backward = false;
-    osc_str layer = is_input_op(op) ? osc_cstr(input_pipeline) : osc_layer_of(a->arena, &namer, op->name, &backward);
-    add_op(&g, layer.size ? layer : osc_cstr(no_layer), 0, op, backward, true);
+    osc_str layer = osc_layer_of_op(a->arena, &namer, op, &backward);
+    add_op(&g, layer, 0, op, backward, true);
   }
   return ranked(&g, totals);
 }
@@ -83,9 +93,13 @@ osc_layer_rows osc_ops_by_scope(const osc_analysis *a, const osc_op_totals *tota
   return ranked(&g, totals);
 }
 
+bool osc_is_real_layer(osc_str name) {
+  return !osc_str_is_any(name, OSC_LIST(no_layer, input_pipeline, "(no scope)"));
+}
+
 bool osc_has_layers(const osc_layer_rows *layers) {
   OSC_EACH (layer, layers)
-    if (!osc_str_is_any(layer->name, OSC_LIST(no_layer, input_pipeline, "(no scope)")))
+    if (osc_is_real_layer(layer->name))
       return true;
   return false;
 }

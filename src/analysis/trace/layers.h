@@ -25,6 +25,14 @@ typedef OSC_VEC(osc_layer_row) osc_layer_rows;
 osc_layer_rows osc_ops_by_layer(const osc_analysis *a, const osc_op_totals *totals);
 osc_layer_rows osc_ops_by_scope(const osc_analysis *a, const osc_op_totals *totals);
 
+osc_layer_namer osc_namer_for_ops(osc_arena *arena, const osc_op_totals *totals);
+
+/* The name of the row that counts the op. `backward` may be NULL. */
+osc_str osc_layer_of_op(osc_arena *arena, const osc_layer_namer *namer, const osc_op_row *op, bool *backward);
+
+/* False for the rows that gather the input pipeline, and the ops in no layer. */
+bool osc_is_real_layer(osc_str name);
+
 /* True if some op is in a layer. */
 bool osc_has_layers(const osc_layer_rows *layers);
 

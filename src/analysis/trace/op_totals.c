@@ -16,6 +16,7 @@ static counting counting_of(const osc_label *label) {
 typedef struct {
   const osc_analysis *a;
   const osc_steps *steps;
+  osc_step_blocks *blocks; /* may be NULL */
   uint8_t *counting_of_label;
   osc_label_total *by_worker[OSC_MAX_JOBS];
   int64_t *idle_by_track;
@@ -24,11 +25,25 @@ typedef struct {
 typedef struct {
   int64_t end;
   uint32_t label;
+  _Atomic int64_t *block_self;
 } open_op;
 
 static int64_t time_within(osc_span window, int64_t start, int64_t end) {
   osc_span part = osc_clip_span((osc_span){start, end}, window);
   return part.end - part.start;
+}
+
+/* NULL if the event is in no block. */
+static _Atomic int64_t *block_self_of(const summing *s, osc_ref event, uint32_t label) {
+  const osc_step *step = s->blocks ? osc_step_of_event(s->a->trace, s->steps, event) : NULL;
+  size_t block = step ? s->blocks->block_of_step[step - s->steps->items] : OSC_NONE;
+  return block == OSC_NONE ? NULL : &s->blocks->self[label * s->blocks->count + block];
+}
+
+static void add_self(osc_label_total *totals, const open_op *op, int64_t time) {
+  osc_add_time(&totals[op->label].self, time);
+  if (op->block_self)
+    atomic_fetch_add_explicit(op->block_self, time, memory_order_relaxed);
 }
 
 /* Nesting is decided from whole events, and only then is each time cut to the window. */
@@ -50,9 +65,8 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
     uint32_t label = track->label[i];
     if (s->counting_of_label[label] == SKIPPED)
       continue;
-    if (a->query->steps.given &&
-        !osc_step_is_chosen(a->query,
-                            osc_step_of_event(a->trace, s->steps, (osc_ref){(uint32_t)track_index, (uint32_t)i})))
+    osc_ref event = {(uint32_t)track_index, (uint32_t)i};
+    if (a->query->steps.given && !osc_step_is_chosen(a->query, osc_step_of_event(a->trace, s->steps, event)))
       continue;
     int64_t start = track->start[i];
     int64_t duration = track->duration[i];
@@ -60,7 +74,8 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
     totals[label].count += inside > 0 || (duration == 0 && start >= window.start && start <= window.end);
     totals[label].on_device = on_device;
     osc_add_time(&totals[label].total, inside);
-    osc_add_time(&totals[label].self, inside);
+    open_op op = {start + duration, label, block_self_of(s, event, label)};
+    add_self(totals, &op, inside);
 
     if (s->counting_of_label[label] == APART)
       continue;
@@ -69,13 +84,13 @@ static void sum_track(void *context, size_t track_index, unsigned worker) {
       open.count--;
     if (open.count) {
       int64_t shared = time_within(window, start, OSC_MIN(start + duration, OSC_LAST(&open).end));
-      osc_add_time(&totals[OSC_LAST(&open).label].self, -shared);
+      add_self(totals, &OSC_LAST(&open), -shared);
     } else {
       idle += start > busy_until ? time_within(window, busy_until, start) : 0;
       busy_until = start + duration;
     }
     if (s->counting_of_label[label] == NESTING)
-      OSC_PUSH(a->arena, &open, (open_op){start + duration, label});
+      OSC_PUSH(a->arena, &open, op);
     if (start > window.end)
       break;
   }
@@ -92,9 +107,11 @@ static void add_total(osc_label_total *sum, osc_label_total more) {
   osc_add_time(&sum->self, more.self);
 }
 
-static bool sum_labels(const osc_analysis *a, const osc_steps *steps, osc_op_totals *totals) {
+static bool sum_labels(const osc_analysis *a, const osc_steps *steps, osc_step_blocks *blocks, osc_op_totals *totals) {
   const osc_trace *trace = a->trace;
-  summing s = {.a = a, .steps = steps};
+  summing s = {a, steps, blocks};
+  if (blocks && !(blocks->self = osc_alloc(a->arena, trace->labels.count * blocks->count, sizeof *blocks->self)))
+    return false;
   s.counting_of_label = OSC_NEW(a->arena, uint8_t, trace->labels.count);
   s.idle_by_track = OSC_NEW(a->arena, int64_t, trace->tracks.count);
   totals->by_label = s.by_worker[0] = OSC_NEW(a->arena, osc_label_total, trace->labels.count);
@@ -155,6 +172,12 @@ static int64_t runs_added(const osc_analysis *a, run_counter *counter, size_t ro
   return OSC_MAX(0, count - before);
 }
 
+osc_op_row osc_op_of_label(const osc_label *label, bool on_device) {
+  return (osc_op_row){.name = label->op.size ? label->op : label->name,
+                      .type = label->type.size ? label->type : OSC_NO_STR,
+                      .on_device = on_device};
+}
+
 static void group_labels(const osc_analysis *a, osc_op_totals *totals) {
   osc_names keys = {0};
   run_counter counter = {0};
@@ -163,10 +186,7 @@ static void group_labels(const osc_analysis *a, osc_op_totals *totals) {
     const osc_label_total *total = &totals->by_label[i];
     if (total->count == 0)
       continue;
-    osc_op_row fresh = {.name = label->op.size ? label->op : label->name,
-                        .type = label->type.size ? label->type : OSC_NO_STR,
-                        .on_device = total->on_device};
-    osc_op_row *row = row_for(a, &keys, &totals->ops, fresh);
+    osc_op_row *row = row_for(a, &keys, &totals->ops, osc_op_of_label(label, total->on_device));
     if (!row)
       return;
     row->count += runs_added(a, &counter, (size_t)(row - totals->ops.items), label, total);
@@ -181,9 +201,14 @@ static void group_labels(const osc_analysis *a, osc_op_totals *totals) {
 }
 
 osc_status osc_sum_ops(const osc_analysis *a, const osc_steps *steps, osc_op_totals *totals, osc_error *error) {
+  return osc_sum_ops_in_blocks(a, steps, NULL, totals, error);
+}
+
+osc_status osc_sum_ops_in_blocks(const osc_analysis *a, const osc_steps *steps, osc_step_blocks *blocks,
+                                 osc_op_totals *totals, osc_error *error) {
   *totals = (osc_op_totals){0};
   OSC_TRY(osc_check_chosen_steps(a->query, steps, error));
-  if (!sum_labels(a, steps, totals))
+  if (!sum_labels(a, steps, blocks, totals))
     return osc_no_memory(error);
   group_labels(a, totals);
   /* A window may hold only the later kernels of a run. */

@@ -42,6 +42,20 @@ typedef struct {
  */
 osc_status osc_sum_ops(const osc_analysis *a, const osc_steps *steps, osc_op_totals *totals, osc_error *error);
 
+/* Groups of steps, for each of which self time is summed apart. */
+typedef struct {
+  const size_t *block_of_step; /* OSC_NONE for a step in none */
+  size_t count;
+  _Atomic int64_t *self; /* the result: `count` sums for each label */
+} osc_step_blocks;
+
+/* osc_sum_ops(), and the blocks' sums from the same pass. */
+osc_status osc_sum_ops_in_blocks(const osc_analysis *a, const osc_steps *steps, osc_step_blocks *blocks,
+                                 osc_op_totals *totals, osc_error *error);
+
+/* The name, type and side of the row that counts a label's events. */
+osc_op_row osc_op_of_label(const osc_label *label, bool on_device);
+
 /* Fills in the means and shares, and sorts. */
 void osc_rank_ops(const osc_op_totals *totals, osc_op_rows *rows);
 

@@ -1,6 +1,7 @@
 /** The table of pages, in the order of their tabs. */
 import type { ComponentType } from "preact";
 import type { RunKind } from "../data/report";
+import { ComparePage } from "../pages/compare/ComparePage";
 import { HostsPage } from "../pages/HostsPage";
 import { InputPage } from "../pages/InputPage";
 import { MemoryPage } from "../pages/MemoryPage";
@@ -31,4 +32,5 @@ export const PAGES: [Page, ...Page[]] = [
   { id: "hosts", title: "Hosts", kinds: ["profile"], component: HostsPage },
   { id: "model", title: "Model", kinds: ["model", "checkpoint"], component: ModelPage },
   { id: "scalars", title: "Scalars", kinds: ["events"], component: ScalarsPage, showsAllRuns: true },
+  { id: "compare", title: "Compare", kinds: ["profile", "model", "checkpoint"], component: ComparePage },
 ];
