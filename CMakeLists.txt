@@ -107,7 +107,9 @@ if(OPSCOPE_TESTS)
 endif()
 
 if(OPSCOPE_FUZZ)
-  add_executable(fuzz tests/fuzz/target.c tests/fuzz/mutate.c tests/fuzz/exercise.c)
+  add_executable(fuzz tests/fuzz/target.c tests/fuzz/mutate.c tests/fuzz/exercise.c src/analysis/graph/loops.c
+                      src/analysis/graph/execution.c)
+  target_compile_definitions(fuzz PRIVATE OSC_BUDGET_DIVISOR=400)
   target_include_directories(fuzz PRIVATE src)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer LINKER:--wrap=osc_rules_for)
   target_link_libraries(fuzz PRIVATE libopscope)

@@ -15,7 +15,7 @@ def members(seed):
     if not content.startswith(PACK_MARK):
         return {"file": content}
     parts = [part.partition(b"\n") for part in content.split(PACK_MARK)[1:]]
-    return {name.decode(): body for name, _, body in parts if name != b"typed"}
+    return {name.decode(): body for name, _, body in parts if name not in (b"typed", b".")}
 
 
 def lay_out(seed, folder):
@@ -23,7 +23,8 @@ def lay_out(seed, folder):
     for name, content in members(seed).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    return folder / next(iter(members(seed)))
+    names_folder = (SEEDS / seed).read_bytes().startswith(PACK_MARK + b".\n")
+    return folder if names_folder else folder / next(iter(members(seed)))
 
 
 def masked_crc32c(data):

@@ -1,7 +1,6 @@
 """Writes tests/fuzz/seeds again: tiny files of each format, a folder for each parser. Run it with tests/ on the path.
 
-The frameworks make all but the profiles that need a GPU or TensorFlow 1, which tests/xplane_writer.py and
-tests/protobuf_writer.py stand in for. Other profiles are seeded from tests/fixtures.
+The frameworks make the models, weights and data. Profiles are cut down from tests/fixtures, or written field by field.
 """
 
 import json
@@ -35,11 +34,15 @@ def keep(name, content):
     path.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
 
 
-def keep_pack(name, *files, typed=""):
+def packed(*files, typed=""):
     """See pack.h."""
     members = [(str(file.relative_to(files[0].parent)), file.read_bytes()) for file in files]
     members += [("typed", typed.encode())] if typed else []
-    keep(name, b"".join(f"\n@@@ {member}\n".encode() + content for member, content in members))
+    return b"".join(f"\n@@@ {member}\n".encode() + content for member, content in members)
+
+
+def keep_pack(name, *files, typed=""):
+    keep(name, packed(*files, typed=typed))
 
 
 def xplane():
@@ -61,6 +64,12 @@ def xplane():
         space.worker.add("MemoryDeallocation", at + 800, **memory)
     typed = "events time=1ms:2ms min-duration=50us\nops sort=count:asc filter=count>1\ntimeline pixels=9 tracks=0:2"
     keep_pack("xplane/gpu", Path(str(space)), typed=typed)
+    (WORK / "second.xplane.pb").write_bytes(space.encode())
+    keep("xplane/hosts", b"\n@@@ .\n" + packed(space.path, WORK / "second.xplane.pb"))
+    with building() as graph:
+        tf.matmul(v1.placeholder(tf.float32, [None, 2], "x"), reals(2, 2), name="dense/MatMul")
+    (WORK / "profiled_model.txt").write_text("model graph.pb\noutputs dense/MatMul\ninput x=8,2\n")
+    keep_pack("xplane/with_model", space.path, WORK / "profiled_model.txt", write(graph, WORK / "graph.pb"))
     space = Space(WORK / "tpu.xplane.pb")
     tpu = space.plane("/device:TPU:0", peak_teraflops_per_second=100.0)
     tpu.describe("%fusion.1 = f32[8]", "fusion.1", hlo_category="convolution", flops=99, tf_op="dense/MatMul:MatMul")
@@ -225,10 +234,7 @@ def data():
 
 
 if __name__ == "__main__":
-    for record in [
-        *[xplane, session_runs, older_profiles],
-        *[graph_defs, saved_models, onnx_models, tflite_models],
-        *[weights, data],
-    ]:
+    profiles = [xplane, session_runs, older_profiles]
+    for record in [*profiles, graph_defs, saved_models, onnx_models, tflite_models, weights, data]:
         record()
     shutil.rmtree(WORK)

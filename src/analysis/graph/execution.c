@@ -3,7 +3,7 @@
 #include "base/units.h"
 
 /* In instances, edges and tensors: about a million ops more than the file holds. */
-enum { SPARE_WORK = 6000000, WORK_FOR_EACH_PART = 8 };
+enum { SPARE_WORK = 6000000 / OSC_BUDGET_DIVISOR, WORK_FOR_EACH_PART = 8 };
 
 static size_t size_of(const osc_function *function) {
   size_t size = 0;

@@ -6,7 +6,8 @@
 
 /* A higher limit on a loop that the data ends is only there to stand for none. */
 enum { MOST_TURNS_OF_A_LIMIT = 100000 };
-enum { LOOP_BUDGET = 100000, RUN_BUDGET = 400000, TURNS_FOR_A_STRIDE = 2, MOST_WIDENINGS = 16 };
+enum { LOOP_BUDGET = 100000 / OSC_BUDGET_DIVISOR, RUN_BUDGET = 400000 / OSC_BUDGET_DIVISOR };
+enum { TURNS_FOR_A_STRIDE = 2, MOST_WIDENINGS = 16 };
 
 typedef struct {
   osc_walk *w;

@@ -6,6 +6,11 @@
 
 enum { OSC_MOST_NESTING = 256 };
 
+/* The fuzzer divides the budgets for unfolding, or endless loops would take all its time. */
+#ifndef OSC_BUDGET_DIVISOR
+#define OSC_BUDGET_DIVISOR 1
+#endif
+
 /* No function may call itself, so one set of results serves all its calls. */
 typedef struct {
   osc_schedule schedule;
