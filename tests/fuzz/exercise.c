@@ -92,7 +92,6 @@ static void prepare(void) {
   sink = fopen("/dev/null", "we");
   if (!sink || !mkdtemp(pattern) || !realpath(pattern, folder) || atexit(remove_folder) != 0)
     abort();
-  osc_fence_thread(folder);
 }
 
 static bool stays_inside(osc_str name) {
@@ -266,6 +265,7 @@ static void show_tensors(trial *t) {
 void exercise(osc_str input, const watcher *calls) {
   if (!sink)
     prepare();
+  osc_fence_thread(folder);
   trial t = {.members = unpack(input), .calls = calls, .style.form = osc_str_hash(input) % (OSC_AS_HTML + 1)};
   t.began = clock();
   t.plain_options = options_of(&t, NULL, OSC_NO_STR, false);
@@ -282,4 +282,5 @@ void exercise(osc_str input, const watcher *calls) {
   osc_options_free(t.plain_options);
   osc_arena_release(&t.arena);
   empty_folder();
+  osc_fence_thread(NULL);
 }
