@@ -103,19 +103,19 @@ def as_another_user():
 def test_odd_paths_links_and_read_only_folders(seed, tmp_path):
     clean = result(lay_out(seed, tmp_path / "clean"))
     folder = tmp_path / "mes modèles (1) [old] 100%" / "-训练 *"
-    path = lay_out(seed, folder)
+    name = lay_out(seed, folder).relative_to(folder)
     links = tmp_path / "links"
-    for name in members(seed):
-        (links / name).parent.mkdir(parents=True, exist_ok=True)
-        (links / name).symlink_to(folder / name)
+    for member in members(seed):
+        (links / member).parent.mkdir(parents=True, exist_ok=True)
+        (links / member).symlink_to(folder / member)
     (tmp_path / "latest").symlink_to(folder)
     held = sorted(folder.rglob("*"))
     for entry in [*held, folder]:
         entry.chmod(0o555 if entry.is_dir() else 0o444)
-    assert result(path, preexec_fn=as_another_user) == clean
-    assert result(f"./{path.name}", cwd=folder) == clean
-    assert result(links / path.name) == clean
-    assert result(tmp_path / "latest" / path.name) == clean
+    assert result(folder / name, preexec_fn=as_another_user) == clean
+    assert result(f"./{name}", cwd=folder) == clean
+    assert result(links / name) == clean
+    assert result(tmp_path / "latest" / name) == clean
     assert sorted(folder.rglob("*")) == held
     if not seed.startswith("npy"):
         assert result(f"{tmp_path}/latest/") == result(links) == result(tmp_path / "clean")

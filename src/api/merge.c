@@ -68,7 +68,7 @@ osc_status osc_summarize_part(const osc_command *command, const char *path, cons
   osc_put_integer(out, SUMMARY_STATUS, status);
   osc_put_bytes(out, SUMMARY_BODY, status == OSC_OK ? osc_bytes_str(&body.bytes) : osc_cstr(error->text));
   seal(out, command);
-  bool has_memory = status != OSC_NO_MEMORY && !notes.arena.failed && !out->arena->failed;
+  bool has_memory = status != OSC_NO_MEMORY && !part.arena.failed && !notes.arena.failed && !out->arena->failed;
   osc_arena_release(&notes.arena);
   osc_input_release(&part);
   return has_memory ? OSC_OK : osc_no_memory(error);

@@ -33,6 +33,18 @@ bool osc_starts_as_zlib(osc_str bytes) {
   return bytes.size >= 2 && (header[0] & METHOD_MASK) == DEFLATE && (header[0] << 8 | header[1]) % CHECK_DIVISOR == 0;
 }
 
+size_t osc_inflate_start(osc_str zlib, char *start, uint32_t size) {
+  struct inflate_state state;
+  isal_inflate_init(&state);
+  state.crc_flag = ISAL_ZLIB;
+  state.next_in = (uint8_t *)zlib.data;
+  state.avail_in = (uint32_t)OSC_MIN(zlib.size, PIECE_SIZE);
+  state.next_out = (uint8_t *)start;
+  state.avail_out = size;
+  isal_inflate(&state);
+  return size - state.avail_out;
+}
+
 static osc_status read_all(osc_arena *arena, int descriptor, osc_file *file, osc_error *error) {
   osc_bytes bytes = {0};
   for (;;) {

@@ -28,6 +28,9 @@ osc_status osc_check_files_are_whole(osc_file *const *files, size_t count, osc_e
 
 bool osc_starts_as_zlib(osc_str bytes);
 
+/* Fills `start` with what the zlib data begins with, and returns how many bytes that is. It allocates nothing. */
+size_t osc_inflate_start(osc_str zlib, char *start, uint32_t size);
+
 /* Lets the system reclaim the pages under `range`, which stays readable. */
 void osc_file_forget(const osc_file *file, osc_str range);
 

@@ -5,9 +5,8 @@
  *   cut=N    The file is cut short, at every Nth byte.
  *
  * The linker sends allocations through here. */
-#include <execinfo.h>
 #include <pthread.h>
-#include <sanitizer/common_interface_defs.h>
+#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -15,7 +14,7 @@
 #include "exercise.h"
 #include "pack.h"
 
-/* A place is the innermost frames of the stack, of which the first few are this file's and the arena's. */
+/* A place is the innermost frames of the stack, of which the first few are the allocators'. */
 enum { FRAMES = 8 };
 
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
@@ -39,12 +38,21 @@ static void arm(void) {
   has_struck = false;
 }
 
+/* The sanitizer notes the stack of each allocation, many times faster than backtrace() would. */
+static size_t find_place(void) {
+  int thread;
+  void *probe = malloc(1);
+  size_t depth = __asan_get_alloc_stack(probe, place, FRAMES, &thread);
+  free(probe);
+  return depth;
+}
+
 static bool must_fail(void) {
   if (!is_armed)
     return false;
   is_armed = false;
   size_t known = places.strings.count;
-  size_t depth = (size_t)backtrace(place, FRAMES);
+  size_t depth = find_place();
   has_struck = osc_names_add(&arena, &places, (osc_str){(const char *)place, depth * sizeof *place}) == known;
   is_armed = !has_struck;
   if (has_struck && shrinks)

@@ -9,24 +9,22 @@ enum { PLAIN_SEARCH_SIZE = 1 << 20 };
 
 const char osc_empty_file[] = "the file is empty";
 
+static bool starts_record_in_zlib(osc_str bytes) {
+  char header[OSC_RECORD_HEADER_SIZE];
+  return osc_starts_as_zlib(bytes) &&
+         osc_starts_record((osc_str){header, osc_inflate_start(bytes, header, sizeof header)});
+}
+
 bool osc_is_record_file(osc_str head) {
-  if (osc_starts_record(head) || !osc_starts_as_zlib(head))
-    return osc_starts_record(head);
-  osc_arena scratch = {0};
-  osc_str start = osc_file_head(&scratch, &(osc_file){.stored = head, .zlib = true}, OSC_RECORD_HEADER_SIZE);
-  /* Without the memory to look, the reader is left to find out. */
-  bool matches = osc_starts_record(start) || scratch.failed;
-  osc_arena_release(&scratch);
-  return matches;
+  return osc_starts_record(head) || starts_record_in_zlib(head);
 }
 
 /* A length can begin with the same bytes as gzip or zlib do, so plain records come first. */
-static void find_compression(osc_arena *scratch, osc_file *file) {
+static void find_compression(osc_file *file) {
   if (osc_starts_record(file->stored)) {
     file->gzip = false;
   } else if (osc_starts_as_zlib(file->stored)) {
-    file->zlib = true;
-    file->zlib = osc_starts_record(osc_file_head(scratch, file, OSC_RECORD_HEADER_SIZE)) ||
+    file->zlib = starts_record_in_zlib(file->stored) ||
                  osc_find_record_header(osc_str_head(file->stored, PLAIN_SEARCH_SIZE)) == OSC_NONE;
   }
 }
@@ -65,7 +63,7 @@ static const char *why_no_records(osc_arena *scratch, const osc_file *file) {
 osc_shard osc_examine_shard(osc_arena *owner, const osc_file *file) {
   osc_arena scratch = {0};
   osc_shard shard = {.file = *file};
-  find_compression(&scratch, &shard.file);
+  find_compression(&shard.file);
   shard.unreadable = why_no_records(&scratch, &shard.file);
   osc_file_forget(file, file->stored);
   osc_release_scratch(&scratch, owner);
