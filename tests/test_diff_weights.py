@@ -61,6 +61,17 @@ def test_each_kind_of_difference_has_its_status(tmp_path):
     assert rows["grown"]["largest_difference"] is None
 
 
+def test_quantized_integers_are_not_taken_for_values(tmp_path):
+    row = tensors(save(tmp_path / "a", {"w": [0.5, 1.0]}), save(tmp_path / "b", {"w": np.int8([64, 127])}))["w"]
+    assert (row["status"], row["largest_difference"]) == ("quantized", None)
+
+
+def test_unrelated_weights_are_not_paired_for_one_shape(tmp_path):
+    a = save(tmp_path / "a", {"x/w": normal(3, 4), "x/b": normal(4)})
+    b = save(tmp_path / "b", {"y/w": normal(7, 4), "y/b": normal(4, seed=1)})
+    assert {row["status"] for row in tensors(a, b).values()} == {"new", "vanished"}
+
+
 def test_partitions_do_not_matter(tmp_path):
     whole = normal(6, 4)
     parts = save(tmp_path / "parts", [("w", whole[:2]), ("w", whole[2:])], ["6 4 0,2:-", "6 4 2,4:-"])
@@ -97,6 +108,7 @@ def test_a_frozen_graph_against_a_checkpoint_with_one_more_step_of_the_last_laye
         weights = {row["name"]: row["status"] for row in result["tables"]["tensors"] if row["role"] == "weight"}
         assert weights == {"first/w": "same", "last/w": "changed"}
         assert result["summary"]["largest_difference"] == pytest.approx(largest)
+    assert summary("diff", tmp_path / "run", tmp_path / "run")["kind"] == "checkpoint"
 
 
 def dense_model(name, **widths):

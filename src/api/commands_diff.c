@@ -65,24 +65,36 @@ static osc_status load_side_as(osc_input *side, const char *path, osc_kind_id wa
   return load_side(side, path, command, query, error);
 }
 
+/* Training leaves its graph beside the checkpoints, which are what such a folder is known for. */
+static bool is_training_graph(const osc_input *side) {
+  osc_str name = osc_str_after_last(osc_cstr(side->kind == OSC_MODEL ? side->graph->path : NULL), "/");
+  return osc_str_ends(name, ".meta") || osc_str_is(name, "graph.pbtxt") || osc_str_has(name, "tfevents");
+}
+
+static osc_status refuse_other_kinds(const char *path, osc_error *error) {
+  static const osc_command on_data = {.run = {[OSC_PROFILE] = report_diff,
+                                              [OSC_EVENTS] = report_diff,
+                                              [OSC_RECORDS] = report_diff,
+                                              [OSC_ARRAYS] = report_diff}};
+  osc_kind_id other = osc_is_regular_file(path) || osc_is_folder(path) ? osc_kind_for(&on_data, path) : OSC_PROFILE;
+  if (other == OSC_PROFILE)
+    return error->code;
+  return osc_fail(error, OSC_USAGE, "%s holds %s; diff compares two profiles, models or checkpoints", path,
+                  osc_kinds[other]->noun);
+}
+
 /* Event files are taken for a profile or a graph on the chance that they hold one, so checkpoints may still be there.
  */
 static osc_status load_what_is_found(osc_input *side, const char *path, const osc_query *query, osc_error *error) {
   static const osc_command of_any_kind = {.run = ANY_KIND};
-  osc_error ignored;
   osc_status status = load_side(side, path, &of_any_kind, query, error);
-  if (status == OSC_UNSUPPORTED && osc_is_folder(path) &&
-      load_side_as(side, path, OSC_WEIGHTS, query, &ignored) == OSC_OK)
-    return OSC_OK;
-  if (status != OSC_UNSUPPORTED)
-    return status;
-  static const osc_command of_other_kinds = {
-      .run = {[OSC_PROFILE] = report_diff, [OSC_RECORDS] = report_diff, [OSC_ARRAYS] = report_diff}};
-  osc_kind_id other = osc_is_regular_file(path) ? osc_kind_for(&of_other_kinds, path) : OSC_PROFILE;
-  if (other == OSC_PROFILE)
-    return status;
-  return osc_fail(error, OSC_USAGE, "%s is %s; diff compares two profiles, models or checkpoints", path,
-                  osc_kinds[other]->noun);
+  if (osc_is_folder(path) && (status == OSC_UNSUPPORTED || (status == OSC_OK && is_training_graph(side)))) {
+    osc_error ignored;
+    if (load_side_as(side, path, OSC_WEIGHTS, query, &ignored) == OSC_OK)
+      return OSC_OK;
+    status = load_side(side, path, &of_any_kind, query, error);
+  }
+  return status == OSC_UNSUPPORTED ? refuse_other_kinds(path, error) : status;
 }
 
 /* A folder may hold what the other path is, beside what it was first taken for. A model holds weights. */

@@ -50,6 +50,9 @@ enum {
   OSC_CHANGE = 1 << 9      /* text gives it a sign */
 };
 
+/* From this share on, people read a change as a factor: "21x". */
+#define OSC_CHANGE_AS_FACTOR 9
+
 typedef struct {
   const char *key;
   const char *heading;

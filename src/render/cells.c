@@ -116,10 +116,13 @@ void osc_format_cell(osc_arena *arena, const osc_column *column, const void *row
     osc_append(arena, text, osc_cstr(osc_show_dims(arena, cell.dims)));
   } else if (cell.type == OSC_CELL_STATS) {
     append_stats(arena, *cell.stats, for_people, text);
+  } else if (for_people && column->flags & OSC_CHANGE && cell.real > 0) {
+    bool is_factor = column->unit == OSC_SHARE && cell.real >= OSC_CHANGE_AS_FACTOR;
+    osc_figure figure =
+        is_factor ? osc_show_count(llround(fmin(1 + cell.real, 1e18))) : number_for_people(column, cell);
+    osc_append(arena, text, osc_cstr(osc_printf(arena, is_factor ? "%sx" : "+%s", figure.text)));
   } else {
     osc_figure figure = for_people ? number_for_people(column, cell) : osc_plain_number(column, cell);
-    if (for_people && column->flags & OSC_CHANGE && cell.real > 0)
-      osc_append(arena, text, osc_cstr("+"));
     osc_append(arena, text, osc_cstr(figure.text));
   }
 }

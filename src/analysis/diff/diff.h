@@ -23,6 +23,13 @@ static inline double osc_change_share(double a, double b) {
   return (b - a) / a;
 }
 
+/* For a sentence. A name keeps its end, which tells it from its neighbours. */
+static inline osc_str osc_brief_name(osc_arena *arena, osc_str name) {
+  enum { LONGEST = 60 };
+  return name.size <= LONGEST ? name
+                              : osc_cstr(osc_printf(arena, "\u2026%.*s", LONGEST, name.data + name.size - LONGEST));
+}
+
 /* Text shows only the rows that changed, which must come first, and no table if there are none. */
 static inline void osc_add_changes(osc_report *report, osc_table_shape shape, const void *rows, size_t count,
                                    size_t changed) {

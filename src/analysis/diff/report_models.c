@@ -129,10 +129,12 @@ static const char *describe(osc_arena *arena, amount both, const char *unit) {
     return osc_printf(arena, "an unknown change in %s", unit);
   if (both.change == 0)
     return osc_printf(arena, "the same %s (%s)", unit, osc_show_large(both.of[OSC_A]).text);
-  const char *size =
-      fabs(both.share) >= 0.001 ? osc_show_share(fabs(both.share)).text : osc_show_large(fabs(both.change)).text;
-  return osc_printf(arena, "%s %s %s (%s \u2192 %s)", size, both.change > 0 ? "more" : "fewer", unit,
-                    osc_show_large(both.of[OSC_A]).text, osc_show_large(both.of[OSC_B]).text);
+  const char *span =
+      osc_printf(arena, "%s \u2192 %s", osc_show_large(both.of[OSC_A]).text, osc_show_large(both.of[OSC_B]).text);
+  if (both.share >= OSC_CHANGE_AS_FACTOR)
+    return osc_printf(arena, "%s times the %s (%s)", osc_show_large(1 + both.share).text, unit, span);
+  osc_figure size = fabs(both.share) >= 0.001 ? osc_show_share(fabs(both.share)) : osc_show_large(fabs(both.change));
+  return osc_printf(arena, "%s %s %s (%s)", size.text, both.change > 0 ? "more" : "fewer", unit, span);
 }
 
 static work_row add_work(const osc_analysis *a, const osc_report flops[OSC_SIDES], osc_report *report) {
@@ -147,7 +149,7 @@ static work_row add_work(const osc_analysis *a, const osc_report flops[OSC_SIDES
   osc_say(report, "B has %s and %s.", describe(a->arena, summary.flops, "FLOPs"),
           describe(a->arena, summary.parameters, "parameters"));
   if (changed && summary.is_changed && fabs(rows.items->flops.change) > 0)
-    osc_say(report, "The largest change is in %.*s, with %s.", OSC_FMT(osc_str_head(rows.items->name, 100)),
+    osc_say(report, "The largest change is in %.*s, with %s.", OSC_FMT(osc_brief_name(a->arena, rows.items->name)),
             describe(a->arena, rows.items->flops, "FLOPs"));
   for (int side = 0; side < OSC_SIDES; side++) {
     int64_t uncounted = summary.uncounted_ops[side] = cell_of(summaries[side], 0, "uncounted_ops").integer;
@@ -214,8 +216,7 @@ static osc_status compare_models(const osc_analysis *a, osc_report flops[OSC_SID
   summary.regression =
       a->query->diff.limit.given && !(flops_sum->change <= a->query->diff.limit.share * flops_sum->of[OSC_A]);
   osc_say_gate(a->query, summary.regression,
-               isnan(flops_sum->change) ? "an unknown change in FLOPs counts as one that" : "the change in FLOPs",
-               report);
+               isnan(flops_sum->change) ? "an unknown change in FLOPs" : "the change in FLOPs", report);
   osc_set_summary(report, &summary_shape, &summary);
   return OSC_OK;
 }

@@ -3,8 +3,11 @@
 #include "analysis/trace/layers.h"
 #include "analysis/weights/analysis.h"
 
-/* An indirect sign of a change under the first share is not worth a sentence. A cause explains at least the second. */
+/* As shares of a step: the least indirect sign of a change, and the least new or vanished work, that get a sentence. */
 #define WORTH_TELLING 0.03
+#define WORTH_NAMING 0.01
+
+/* A cause explains at least this much of a change. */
 #define SHARE_OF_A_CAUSE 0.25
 
 typedef struct {
@@ -127,9 +130,11 @@ static void judge_steps(comparison *c) {
   double inside = osc_share(c->step.time[OSC_A], osc_series_mean(sampling, &period, OSC_A));
   exposure = (osc_exposure){inside * exposure.least, inside * exposure.most + 1 - inside};
   c->period = osc_judge_change(sampling, &confidence, &period, exposure, sampling->shift_error);
-  bool tells_more = fails_gate(c->a->query, &c->period) || c->period.judgement == OSC_SLOWER
-                        ? c->step.judgement != OSC_SLOWER || c->period.adjusted.change > 2 * c->step.adjusted.change
-                        : is_real(&c->period) && !is_real(&c->step);
+  bool tells_more = is_real(&c->period) && !is_real(&c->step);
+  if (c->period.judgement == OSC_SLOWER)
+    tells_more = c->step.judgement != OSC_SLOWER || c->period.adjusted.change > 2 * c->step.adjusted.change;
+  if (fails_gate(c->a->query, &c->period) != fails_gate(c->a->query, &c->step))
+    tells_more = fails_gate(c->a->query, &c->period);
   c->lead = tells_more ? &c->period : &c->step;
 }
 
@@ -152,9 +157,9 @@ static const char *show_times(const comparison *c, const osc_time_change *time) 
 static bool machine_matters(const comparison *c) {
   const osc_time_change *lead = c->lead;
   bool looks_real = lead->measured.low > 0 || lead->measured.high < 0;
+  double least = fmax(WORTH_TELLING * lead->time[OSC_A], SHARE_OF_A_CAUSE * fabs(lead->measured.change));
   return c->captures.sampling.allows_for_machine &&
-         (fabs(lead->adjusted.change - lead->measured.change) > WORTH_TELLING * lead->time[OSC_A] ||
-          looks_real != is_real(lead));
+         (fabs(lead->adjusted.change - lead->measured.change) > least || looks_real != is_real(lead));
 }
 
 static void say_shift(const comparison *c) {
@@ -242,13 +247,14 @@ static void say_cause(const comparison *c, summary_row *summary) {
   summary->layer = layer ? layer->name : OSC_NO_STR;
   if (layer)
     osc_say(c->report, "The largest change is in the layer %.*s (%s a step, on the %s).",
-            OSC_FMT(osc_str_head(layer->name, 100)), show_change(arena, layer), layer->side);
+            OSC_FMT(osc_brief_name(arena, layer->name)), show_change(arena, layer), layer->side);
   else if (part)
     osc_say(c->report, "The largest change is in %s (%s a step).", part->meaning, show_change(arena, part));
 }
 
 /* A layer has a row for the host and one for the device. */
-static osc_name_list names_only_in(osc_arena *arena, const osc_time_rows *rows, int side) {
+static osc_name_list names_only_in(const comparison *c, const osc_time_rows *rows, int side) {
+  osc_arena *arena = c->a->arena;
   osc_names seen = {0};
   OSC_EACH (row, rows)
     if (row->of->is_in[1 - side])
@@ -256,8 +262,9 @@ static osc_name_list names_only_in(osc_arena *arena, const osc_time_rows *rows, 
   osc_name_list names = {0};
   OSC_EACH (row, rows) {
     size_t known = seen.strings.count;
-    if (row->stands_out && osc_is_real_layer(row->name) && osc_names_add(arena, &seen, row->name) == known)
-      osc_note_name(arena, &names, osc_str_head(row->label, 60));
+    bool matters = row->time.time[side] > WORTH_NAMING * c->step.time[side];
+    if (matters && osc_is_real_layer(row->name) && osc_names_add(arena, &seen, row->name) == known)
+      osc_note_name(arena, &names, osc_brief_name(arena, row->label));
   }
   return names;
 }
@@ -267,7 +274,7 @@ static void say_new_and_vanished(const comparison *c) {
   for (int side = OSC_B; side >= OSC_A; side--) {
     osc_name_list names = {0};
     for (int level = 0; level < OSC_LEVELS && names.count == 0; level++) {
-      names = names_only_in(c->a->arena, &c->tables.levels[level], side);
+      names = names_only_in(c, &c->tables.levels[level], side);
       if (names.count)
         osc_say(c->report, "%s only in %c: %s.", nouns[level], 'A' + side, osc_show_names(c->a->arena, &names));
     }
@@ -311,21 +318,20 @@ static void say_basis(const comparison *c) {
 
 static void say_gate(const comparison *c, bool fails) {
   const osc_query *query = c->a->query;
-  if (!fails && query->diff.limit.given && c->lead->judgement == OSC_NOISE &&
-      as_shares(c->lead, c->lead->adjusted).high > query->diff.limit.share)
+  osc_interval change = as_shares(c->lead, c->lead->adjusted);
+  bool is_noise = !fails && c->lead->judgement == OSC_NOISE;
+  const char *reading = c->captures.sampling.allows_for_machine ? " at equal machine speed" : "";
+  if (is_noise && query->diff.limit.given && change.high > query->diff.limit.share)
     osc_say(c->report, "Passed, but the noise could hide a slowdown past the limit of %g%%; more steps would tell.",
             100 * query->diff.limit.share);
   else
-    osc_say_gate(query, fails, c->lead->judgement == OSC_UNTESTED ? "the change, taken as measured," : "the change",
-                 c->report);
+    osc_say_gate(query, fails, osc_printf(c->a->arena, "%+.1f%%%s", 100 * change.change, reading), c->report);
 }
 
 static summary_row summarise(const comparison *c) {
-  const osc_query *query = c->a->query;
   summary_row summary = {.kind = "profile",
                          .result = osc_judgement_names[c->lead->judgement],
-                         .regression =
-                             fails_gate(query, &c->step) || (c->captures.has_gaps && fails_gate(query, &c->period)),
+                         .regression = fails_gate(c->a->query, c->lead),
                          .step = c->step,
                          .measured_share = as_shares(&c->step, c->step.measured),
                          .adjusted_share = as_shares(c->lead, c->lead->adjusted),

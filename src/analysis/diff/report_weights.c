@@ -4,8 +4,9 @@
 #include "base/sort.h"
 
 /* In the order of the table. */
-typedef enum { UNREADABLE, CHANGED, RESHAPED, NEW, VANISHED, SAME, STATUSES } status;
-static const char *const status_names[STATUSES] = {"unreadable", "changed", "reshaped", "new", "vanished", "same"};
+typedef enum { UNREADABLE, CHANGED, RESHAPED, QUANTIZED, NEW, VANISHED, SAME, STATUSES } status;
+static const char *const status_names[STATUSES] = {"unreadable", "changed",  "reshaped", "quantized",
+                                                   "new",        "vanished", "same"};
 
 typedef struct {
   const osc_variable *variables[OSC_SIDES];
@@ -109,6 +110,18 @@ typedef struct {
   tensor_rows rows;
 } comparing;
 
+/* Integers that stand for reals mean nothing without their scale, which is no part of the tensor. */
+static bool is_quantized_on_one_side(const tensor_row *row) {
+  bool is_real[OSC_SIDES];
+  for (int side = 0; side < OSC_SIDES; side++) {
+    const osc_dtype_traits *type = osc_traits_of(row->variables[side]->dtype);
+    if (type->family == OSC_NO_NUMBER || type->family == OSC_COMPLEX)
+      return false;
+    is_real[side] = type->family == OSC_FLOATING;
+  }
+  return row->is_weight && is_real[OSC_A] != is_real[OSC_B];
+}
+
 static void compare_row(void *context, size_t index, unsigned worker) {
   const comparing *c = context;
   tensor_row *row = &c->rows.items[index];
@@ -116,6 +129,8 @@ static void compare_row(void *context, size_t index, unsigned worker) {
     row->status = row->variables[OSC_B] ? NEW : VANISHED;
   } else if (!osc_dims_equal(row->dims[OSC_A], row->dims[OSC_B])) {
     row->status = RESHAPED;
+  } else if (is_quantized_on_one_side(row)) {
+    row->status = QUANTIZED;
   } else {
     row->change = osc_compare_tensors(c->a->arena, row->variables[OSC_A], row->variables[OSC_B]);
     row->status = row->change.changed || row->dtypes[OSC_A] != row->dtypes[OSC_B] ? CHANGED : SAME;
@@ -177,7 +192,7 @@ static tally tally_rows(osc_arena *arena, const tensor_rows *rows) {
     t.others[row->status] += !row->is_weight;
     if (!row->is_weight)
       continue;
-    osc_note_name(arena, &t.weights[row->status], row->name);
+    osc_note_name(arena, &t.weights[row->status], osc_brief_name(arena, row->name));
     t.paired_without_names += osc_str_is_any(osc_cstr(row->matched_by), OSC_LIST("values", "layer", "shape"));
     t.largest_relative = fmax(t.largest_relative, row->change.relative);
     if (row->change.largest > (t.furthest ? t.furthest->change.largest : 0))
@@ -189,12 +204,15 @@ static tally tally_rows(osc_arena *arena, const tensor_rows *rows) {
 static void say_weights(const tally *t, osc_report *report) {
   static const char *const openings[STATUSES] = {[UNREADABLE] = "Could not be compared",
                                                  [RESHAPED] = "With a new shape",
+                                                 [QUANTIZED] = "Quantized on one side, so not compared",
                                                  [NEW] = "Only in B",
                                                  [VANISHED] = "Only in A"};
   osc_arena *arena = &report->arena;
   int64_t changed = t->weights[CHANGED].count;
   int64_t compared = changed + t->weights[SAME].count;
-  if (changed)
+  if (changed > 1 && changed == compared)
+    osc_say(report, "All %s weights that could be compared changed.", osc_show_count(changed).text);
+  else if (changed)
     osc_say(report, "%s of %s weight%s changed: %s.", osc_show_count(changed).text, osc_show_count(compared).text,
             osc_plural(compared), osc_show_names(arena, &t->weights[CHANGED]));
   else if (compared)
@@ -206,7 +224,7 @@ static void say_weights(const tally *t, osc_report *report) {
     osc_say(report, "B has new NaN or infinite values in %s.", osc_show_names(arena, &t->newly_broken));
   if (t->furthest)
     osc_say(report, "The largest difference is %.4g, in %.*s.", t->furthest->change.largest,
-            OSC_FMT(t->furthest->name));
+            OSC_FMT(osc_brief_name(arena, t->furthest->name)));
   for (int kind = 0; kind < STATUSES; kind++)
     if (openings[kind] && t->weights[kind].count)
       osc_say(report, "%s: %s.", openings[kind], osc_show_names(arena, &t->weights[kind]));
@@ -229,7 +247,8 @@ osc_weight_changes osc_add_tensor_changes(const osc_analysis *a, const osc_tenso
   size_t same = (size_t)(t.weights[SAME].count + t.others[SAME]);
   osc_add_changes(report, tensors_shape, rows.items, rows.count, rows.count - same);
   bool any_compared = t.weights[CHANGED].count + t.weights[SAME].count > 0;
-  osc_weight_changes changes = {.changed = t.weights[CHANGED].count + t.weights[RESHAPED].count,
+  osc_weight_changes changes = {.changed =
+                                    t.weights[CHANGED].count + t.weights[RESHAPED].count + t.weights[QUANTIZED].count,
                                 .same = t.weights[SAME].count,
                                 .added = t.weights[NEW].count,
                                 .removed = t.weights[VANISHED].count,
@@ -266,7 +285,7 @@ osc_status osc_diff_weights(const osc_analysis *a, osc_report *report, osc_error
       a->query->diff.limit.given && (weights->unmeasured || !(weights->largest_relative <= a->query->diff.limit.share));
   const char *measure =
       weights->unmeasured || isnan(weights->largest_relative)
-          ? "a weight that is new, gone, reshaped, unreadable or moved from 0 counts as a change that"
+          ? "a change that cannot be measured, as of a new or reshaped weight,"
           : osc_printf(a->arena, "the largest change, %.3g%% of a weight's norm,", 100 * weights->largest_relative);
   osc_say_gate(a->query, summary.regression, measure, report);
   osc_set_summary(report, &summary_shape, &summary);

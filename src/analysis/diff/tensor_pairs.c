@@ -8,6 +8,8 @@ enum { SAMPLE_VALUES = 64, MOST_CANDIDATES = 1 << 20 };
 /* As a share of their size. Unrelated random weights lie 1.4 apart. */
 #define RELATED_DISTANCE 0.5
 
+#define NEARLY_ALL 0.8
+
 enum { BY_KEY = 1, BY_NAME = 2, BY_SHAPE = 4, WEIGHTS_ONLY = 8 };
 
 typedef struct {
@@ -97,10 +99,10 @@ static int by_distance(const void *left, const void *right) {
   return a->a != b->a ? OSC_ORDER(a->a, b->a) : OSC_ORDER(a->b, b->b);
 }
 
-/* Where the names are of one scheme, they say that these are different tensors, and two fresh biases that are both 0 do
- * not overrule that. */
+/* Unless all were renamed, the names say that these are different tensors, and two fresh biases that are both 0 do not
+ * overrule that. */
 static void pair_by_values(osc_pairing *pairing, const osc_variable_list *lists, const osc_alike *group,
-                           bool names_are_foreign) {
+                           bool was_renamed) {
   osc_arena scratch = {0};
   OSC_VEC(sample) samples[OSC_SIDES] = {{0}};
   for (int side = 0; side < OSC_SIDES; side++)
@@ -112,10 +114,10 @@ static void pair_by_values(osc_pairing *pairing, const osc_variable_list *lists,
       osc_str names[OSC_SIDES] = {group->items[OSC_A][a].name, group->items[OSC_B][b].name};
       candidate c = {distance(&samples[OSC_A].items[a], &samples[OSC_B].items[b]), 0, a, b};
       bool is_related = c.distance < RELATED_DISTANCE;
-      if (names_are_foreign)
+      if (was_renamed)
         c.likeness = holds_layer_of(names[OSC_A], names[OSC_B]) + holds_layer_of(names[OSC_B], names[OSC_A]);
       c.distance = fmin(c.distance, RELATED_DISTANCE);
-      if (names_are_foreign ? is_related || c.likeness : is_related && !samples[OSC_A].items[a].is_constant)
+      if (was_renamed ? is_related || c.likeness : is_related && !samples[OSC_A].items[a].is_constant)
         OSC_PUSH(&scratch, &candidates, c);
     }
   }
@@ -124,6 +126,21 @@ static void pair_by_values(osc_pairing *pairing, const osc_variable_list *lists,
     osc_add_pair(pairing, group->items[OSC_A][c->a].index, group->items[OSC_B][c->b].index,
                  c->distance < RELATED_DISTANCE ? "values" : "layer");
   osc_release_scratch(&scratch, pairing->arena);
+}
+
+/* No weight's name agrees, but nearly all the shapes of one side are on the other too. */
+static bool is_renamed_model(const osc_pairing *pairing, const osc_variable_list *lists, const osc_alikes *by_shape) {
+  OSC_EACH (pair, &pairing->pairs)
+    if (lists[OSC_A].items[pair->index[OSC_A]]->role == OSC_ROLE_WEIGHT)
+      return false;
+  size_t weights[OSC_SIDES] = {0};
+  for (int side = 0; side < OSC_SIDES; side++)
+    OSC_EACH (variable, &lists[side])
+      weights[side] += (*variable)->role == OSC_ROLE_WEIGHT;
+  size_t alike = 0;
+  OSC_EACH (group, by_shape)
+    alike += OSC_MIN(group->count[OSC_A], group->count[OSC_B]);
+  return (double)alike >= NEARLY_ALL * (double)OSC_MIN(weights[OSC_A], weights[OSC_B]);
 }
 
 osc_pairs osc_pair_tensors(osc_arena *arena, const osc_variable_list lists[OSC_SIDES]) {
@@ -135,15 +152,13 @@ osc_pairs osc_pair_tensors(osc_arena *arena, const osc_variable_list lists[OSC_S
   osc_pairing pairing = osc_start_pairing(arena, lists[OSC_A].count, lists[OSC_B].count);
   for (size_t i = 0; i < OSC_COUNT(passes); i++)
     osc_pair_by_key(&pairing, key_of, &(keying){arena, lists, passes[i].by}, passes[i].matched_by);
-  bool names_are_foreign = true;
-  OSC_EACH (pair, &pairing.pairs)
-    names_are_foreign &= lists[OSC_A].items[pair->index[OSC_A]]->role != OSC_ROLE_WEIGHT;
   const keying by_shape = {arena, lists, BY_SHAPE | WEIGHTS_ONLY};
   osc_alikes groups = osc_group_alike(&pairing, key_of, &by_shape);
+  bool was_renamed = is_renamed_model(&pairing, lists, &groups);
   OSC_EACH (group, &groups)
     if (group->count[OSC_A] <= MOST_CANDIDATES / group->count[OSC_B])
-      pair_by_values(&pairing, lists, group, names_are_foreign);
-  if (names_are_foreign)
+      pair_by_values(&pairing, lists, group, was_renamed);
+  if (was_renamed)
     osc_pair_by_key(&pairing, key_of, &by_shape, "shape");
   return osc_finish_pairing(&pairing);
 }

@@ -49,13 +49,14 @@ static const osc_table_shape peaks_shape = OSC_SHAPE("allocators", "Peak memory"
 
 static osc_time_row row_of(const osc_captures *c, osc_time_change time) {
   double step = osc_series_mean(&c->sampling, &c->step, OSC_A);
-  bool is_same = time.measured.change == 0 && time.judgement != OSC_SLOWER && time.judgement != OSC_FASTER;
+  bool stands_out = time.judgement != OSC_NOISE && fabs(time.adjusted.change) > LEAST_THAT_MATTERS * step;
+  bool is_same = time.measured.change == 0 && !stands_out;
+  time.judgement = stands_out || time.judgement == OSC_UNTESTED ? time.judgement : OSC_NOISE;
   return (osc_time_row){.status = is_same ? "same" : osc_judgement_names[time.judgement],
                         .time = time,
                         .share = is_same ? 0 : osc_change_share(time.time[OSC_A], time.time[OSC_B]),
                         .adjusted = c->sampling.allows_for_machine ? time.adjusted.change : NAN,
-                        .stands_out =
-                            time.judgement != OSC_NOISE && fabs(time.adjusted.change) > LEAST_THAT_MATTERS * step};
+                        .stands_out = stands_out};
 }
 
 static int by_change(const void *left, const void *right) {

@@ -7,7 +7,7 @@ import { formatShare, formatTime, titleOf } from "../../data/format";
 import type { Report, Row } from "../../data/report";
 import { partVariable } from "../../state/theme";
 import { setView, useView } from "../../state/view";
-import { change, changeBar, signed, STATUS } from "./changes";
+import { change, CHANGE_SHARE, changeBar, signed, STATUS } from "./changes";
 
 type Part = Row & { part: string; a_us: number; b_us: number };
 type Figure = "a_step_time_us" | "b_step_time_us" | "change_share" | "machine_change_share";
@@ -34,7 +34,7 @@ const MEMORY_COLUMNS = [
   { key: "a_peak_bytes", title: "A" },
   { key: "b_peak_bytes", title: "B" },
   change("change_bytes", "Change"),
-  change("change_share", "%"),
+  CHANGE_SHARE,
 ];
 
 /** The bar shows the change that the status judges. */
@@ -44,7 +44,7 @@ function timeColumns(rows: Row[]): Column[] {
   return [
     ...Object.entries(SIDES).map(([key, title]) => ({ key, title })),
     isAdjusted ? measured : changeBar(measured, rows),
-    { ...change("change_share", "%"), width: 110 },
+    CHANGE_SHARE,
     changeBar(change("adjusted_change_us", "At equal machine speed"), rows),
     STATUS,
   ];
@@ -81,7 +81,7 @@ function Levels({ tables }: { tables: TimeDiff["tables"] }) {
   const rows = tables[level];
   return (
     <Card
-      title="What changed, a step"
+      title="Time in a step"
       aside={<Segments label="Rows" options={options} value={level} onChoose={(view) => setView({ view })} />}
     >
       <Table

@@ -1,6 +1,6 @@
 /** Columns that show a change. */
 import type { Column } from "../../components/Table";
-import { formatCell } from "../../data/format";
+import { formatCell, formatNumber } from "../../data/format";
 import type { Row } from "../../data/report";
 
 export function signed(text: string, value: unknown): string {
@@ -10,6 +10,14 @@ export function signed(text: string, value: unknown): string {
 export function change(key: string, title: string, format = (value: number | null) => formatCell(key, value)): Column {
   return { key, title, render: (row) => signed(format(row[key] as number | null), row[key]) };
 }
+
+/** As on the command line, a very large one is a factor. */
+export const CHANGE_SHARE: Column = {
+  key: "change_share",
+  title: "%",
+  render: ({ change_share: share }) =>
+    Number(share) >= 9 ? `${formatNumber(Math.round(1 + Number(share)))}x` : signed(formatCell("share", share), share),
+};
 
 /** Also draws a bar from the middle, to the right for more. It is grey where the change is noise. */
 export function changeBar(column: Column, rows: Row[]): Column {
