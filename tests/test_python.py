@@ -89,12 +89,12 @@ def test_one_source_gives_every_report_of_a_folder(logs, monkeypatch):
 def test_every_command_is_a_documented_method_with_its_options():
     for command in json.loads(run("help", "--json").stdout)["commands"]:
         assert hasattr(opscope.Source, command["name"]) == command["in_library"]
-        for option in command["options"] if command["in_library"] else []:
-            method = getattr(opscope.Source, command["name"])
-            assert (
-                option["name"] == "follow" or option["name"].replace("-", "_") in inspect.signature(method).parameters
-            )
-            assert option["name"] == "follow" or option["help"] in method.__doc__
+        if not command["in_library"]:
+            continue
+        method = getattr(opscope.Source, command["name"])
+        parameters = {name.strip("_").replace("_", "-") for name in inspect.signature(method).parameters}
+        for option in command["options"]:
+            assert option["name"] == "follow" or (option["name"] in parameters and option["help"] in method.__doc__)
 
 
 @pytest.mark.parametrize(
@@ -141,6 +141,21 @@ def test_reports_on_one_host_and_on_all_do_not_mix(tmp_path):
         assert source.run(name, host=host).to_dict() == report(name, tmp_path, *(["--host", host] if host else []))
     with pytest.raises(opscope.Error, match="absent"):
         source.overview(host="absent")
+
+
+def test_diff_takes_paths_sources_or_a_folder_of_two_captures(tmp_path, logs):
+    runs = [tmp_path / "plugins" / "profile" / name for name in ("2026_01_01_00_00_00", "2026_01_02_00_00_00")]
+    for folder, duration in zip(runs, (100, 150), strict=True):
+        folder.mkdir(parents=True)
+        write_steps(folder / "host.xplane.pb", 10, duration)
+    result = opscope.diff(*runs, fail_above="5%")
+    assert result.shows_problem
+    assert result.markdown == run("diff", *runs, "--fail-above", "5%", "--markdown", status=1).stdout
+    before, after = map(opscope.load, runs)
+    assert before.diff(after, fail_above=5, as_="profile") == result
+    assert opscope.load(tmp_path).diff().tables == result.tables
+    with pytest.raises(opscope.UsageError, match="two of a kind"):
+        before.diff(logs / "model.pb")
 
 
 def test_frames_have_typed_columns_even_without_rows(source, logs, space):

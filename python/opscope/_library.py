@@ -22,6 +22,7 @@ class Form(IntEnum):
     JSON = 1
     CSV = 2
     HTML = 3
+    MARKDOWN = 4
 
 
 class ErrorInfo(ctypes.Structure):

@@ -86,6 +86,7 @@ class Report:
     shows_problem: bool  # as when the command exits with 1: damaged input, NaN weights, a regression
     text: str  # as the command prints it
     html: str
+    markdown: str
     document: bytes | None  # from `export`, `freeze` and `vars(npy=True)`, unless it went to `output`
 
     def table(self, name: str | None = None) -> Table:

@@ -16,7 +16,7 @@ from ._library import ColumnInfo, Form, Handle, Style, c, call, encode, texts_at
 from ._options import Path
 from ._report import Finding, Report, Row, Table
 
-FORMS_BY_SUFFIX = {".json": Form.JSON, ".csv": Form.CSV}
+FORMS_BY_SUFFIX = {".json": Form.JSON, ".csv": Form.CSV, ".md": Form.MARKDOWN}
 # What the report says about a document may be nothing.
 EMPTY: dict[str, Any] = {"summary": {}, "tables": {}, "findings": []}
 
@@ -78,5 +78,6 @@ def take_report(source: Handle | None, report: Handle, output: Path | None) -> R
         shows_problem=c.osc_report_shows_problem(report),
         text=shown_as(Form.TEXT).decode(errors="replace"),
         html=shown_as(Form.HTML).decode(errors="replace"),
+        markdown=shown_as(Form.MARKDOWN).decode(errors="replace"),
         document=document,
     )

@@ -27,6 +27,7 @@ typedef struct {
   osc_loader *load;                   /* optional: in place of the kind's, which it may change */
   osc_loader *open;                   /* optional: in place of all that osc_load_for() does */
   bool joins;                         /* a profile with its model */
+  bool opens_its_own;                 /* a source that another command opened will not do */
   const osc_merging *merging;         /* optional: for an input with parts */
 } osc_command;
 

@@ -170,6 +170,7 @@ const osc_command osc_diff_commands[] = {
       OSC_OPTIONS(&fail_above.info, &drift.info, &kind.info, &osc_steps_option.info, &osc_model_rows_option.info,
                   OSC_RUN_OPTIONS)},
      ANY_KIND,
-     .open = open_pair},
+     .open = open_pair,
+     .opens_its_own = true},
     {{0}},
 };

@@ -91,7 +91,7 @@ static bool reads_alike(const osc_source *source, const osc_command *command, co
                     osc_str_equal(own->model.tags, query->model.tags);
   if (!command)
     return !first && same_model;
-  return command->load == (first ? first->load : NULL) && (same_model || !command->joins) &&
+  return !command->opens_its_own && command->load == (first ? first->load : NULL) && (same_model || !command->joins) &&
          !own->device.profile_path.data && osc_kind_for(command, input->paths.items[0]) == OSC_PROFILE;
 }
 

@@ -30,7 +30,7 @@ class Reports(ABC):
 LEFT_OUT = {"follow"}
 # What these name is the very thing asked, so they need no keyword.
 POSITIONAL = {"query"}
-OUTPUT = Option("output", "FILE", "Also write the result to FILE, as JSON or CSV if its name says so")
+OUTPUT = Option("output", "FILE", "Also write the result to FILE, as JSON, CSV or Markdown if its name says so")
 
 
 def parameter_name(option: Option) -> str:
