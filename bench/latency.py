@@ -9,7 +9,7 @@ from measure import ROOT, WORK, check, print_table, report, run, tool
 WORKLOAD = ROOT / "bench" / "latency_workload.py"
 FOLDER = WORK / "latency"
 MODELS = ["saved_model", "frozen.pb", "model.onnx"]
-BATCH, RUNS, ROUNDS = 8, 50, 3
+BATCH, RUNS, ROUNDS = 8, 20, 5
 MOST_DIFFERENCE = 0.1
 LEAST_MILLISECONDS = 10
 
@@ -34,7 +34,7 @@ def measure() -> bool:
     for name in MODELS:
         rounds = [(ours(FOLDER / name), in_python(FOLDER / name)) for _ in range(ROUNDS)]
         own, plain = (statistics.median(times) for times in zip(*rounds, strict=True))
-        difference = own / plain - 1
+        difference = statistics.median(first / second for first, second in rounds) - 1
         rows.append([name, f"{own:.1f} ms", f"{plain:.1f} ms", f"{difference:+.1%}"])
         agrees = abs(difference) <= MOST_DIFFERENCE and plain > LEAST_MILLISECONDS
         target = f"within {MOST_DIFFERENCE:.0%}, on over {LEAST_MILLISECONDS} ms"
