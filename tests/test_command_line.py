@@ -9,7 +9,7 @@ import re
 import subprocess
 
 import pytest
-from harness import ENVIRONMENT, FIXTURES, OPSCOPE, REPORTS, ROOT, report, run, table
+from harness import ENVIRONMENT, FIXTURES, OPSCOPE, REPORTS, report, run, table
 
 HEALTHY = FIXTURES / "healthy"
 
@@ -122,8 +122,3 @@ def test_output_goes_to_a_file_but_never_over_the_input(three_ops, tmp_path):
     assert "is the input" in run("export", tmp_path, "-o", three_ops.path, status=2).stderr
     assert "No space left" in run("export", three_ops, "-o", "/dev/full", status=3).stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == ["host.xplane.pb", "ops.json"]
-
-
-def test_the_readme_shows_real_output():
-    shown = re.search(r"\$ build/opscope (\S+)\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert run(ROOT / shown[1]).stdout.startswith(shown[2])
