@@ -14,14 +14,14 @@ double osc_epoch_seconds(void) {
   return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
 }
 
-static const char *free_run_name(osc_arena *arena, const char *folder) {
+const char *osc_free_run_name(osc_arena *arena, const char *folder) {
   char stamp[32] = "run";
   time_t now = time(NULL);
   struct tm local;
   if (localtime_r(&now, &local))
     (void)strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", &local);
   const char *name = osc_printf(arena, "%s", stamp);
-  for (int i = 2; access(osc_printf(arena, "%s/" OSC_RUNS_FOLDER "/%s", folder, name), F_OK) == 0; i++)
+  for (int i = 2; access(osc_printf(arena, "%s/%s", folder, name), F_OK) == 0; i++)
     name = osc_printf(arena, "%s_%d", stamp, i);
   return name;
 }
@@ -40,7 +40,7 @@ osc_status osc_open_log_folder(osc_arena *arena, const char *path, osc_log_folde
     return osc_fail(error, OSC_IO, "%s: cannot save profiles in it: %s; choose another folder with -o", path,
                     strerror(errno));
   folder->absolute = osc_printf(arena, "%s", absolute);
-  folder->run_name = free_run_name(arena, absolute);
+  folder->run_name = osc_free_run_name(arena, osc_printf(arena, "%s/" OSC_RUNS_FOLDER, absolute));
   return arena->failed ? osc_no_memory(error) : OSC_OK;
 }
 

@@ -19,6 +19,9 @@ osc_status osc_open_log_folder(osc_arena *arena, const char *path, osc_log_folde
 /* Removes the folders that were made and have stayed empty. */
 void osc_close_log_folder(osc_arena *arena, const osc_log_folder *folder);
 
+/* From the time, so that the other commands can tell the newest run, and not yet taken in the folder. */
+const char *osc_free_run_name(osc_arena *arena, const char *folder);
+
 double osc_epoch_seconds(void);
 
 #endif

@@ -1,13 +1,12 @@
 /* Runs a trial for each model at each combination of settings. */
 #include "capture/bench/bench.h"
 
-#include <time.h>
-#include <unistd.h>
-
 #include "analysis/graph/selection.h"
 #include "api/model_note.h"
+#include "api/options.h"
 #include "base/units.h"
 #include "capture/bench/results.h"
+#include "capture/log_folder.h"
 #include "formats/graph/readers.h"
 #include "formats/walk.h"
 
@@ -73,16 +72,9 @@ static osc_status open_model(sweep *s, size_t index, osc_error *error) {
                             error);
 }
 
-/* Named as TensorBoard's runs are, so that the other commands take the newest. */
 static const char *new_folder(osc_arena *arena, osc_str parent) {
-  char stamp[32];
-  struct tm now;
-  (void)strftime(stamp, sizeof stamp, "%Y_%m_%d_%H_%M_%S", localtime_r(&(time_t){time(NULL)}, &now));
-  const char *plain = osc_printf(arena, "%s%s%s", parent.data, osc_str_ends(parent, "/") ? "" : "/", stamp);
-  const char *folder = plain;
-  for (int number = 2; access(folder, F_OK) == 0; number++)
-    folder = osc_printf(arena, "%s_%d", plain, number);
-  return folder;
+  return osc_printf(arena, "%s%s%s", parent.data, osc_str_ends(parent, "/") ? "" : "/",
+                    osc_free_run_name(arena, parent.data));
 }
 
 static osc_str memory_mode_name(int64_t mode) {
@@ -232,9 +224,24 @@ static osc_status run_sweep(sweep *s, osc_error *error) {
   return s->report->arena.failed || s->read.arena.failed ? osc_no_memory(error) : OSC_OK;
 }
 
-osc_status osc_bench(const osc_bench_settings *settings, osc_report *report, osc_error *error) {
-  sweep s = {settings, report};
+static osc_status check_settings(const osc_bench_settings *settings, osc_error *error) {
+  if (settings->path_count > OSC_MOST_BENCH_MODELS)
+    return osc_fail(error, OSC_USAGE, "give one model, or two to compare");
+  const osc_str folders[] = {settings->profile_folder, settings->outputs_folder, settings->inputs_folder};
+  for (size_t i = 0; i < OSC_COUNT(folders); i++)
+    if (folders[i].data && osc_is_regular_file(folders[i].data))
+      return osc_fail(error, OSC_USAGE, "%s is a file, and bench saves into folders", folders[i].data);
+  return OSC_OK;
+}
+
+osc_status osc_bench(osc_bench_settings settings, const osc_options *common, osc_report *report, osc_error *error) {
+  osc_request request;
+  OSC_TRY(check_settings(&settings, error));
+  OSC_TRY(osc_parse_request(&report->arena, common, NULL, &request, error));
+  settings.query.jobs = request.query.jobs;
+  settings.query.progress = request.query.progress;
+  sweep s = {&settings, report};
   osc_status status = run_sweep(&s, error);
   osc_input_release(&s.read);
-  return status;
+  return status == OSC_OK ? osc_select(report, &request.selection, error) : status;
 }

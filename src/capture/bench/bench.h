@@ -43,7 +43,16 @@ typedef struct {
   bool shows_log;
 } osc_bench_settings;
 
-/* `settings` must outlive the report. No other thread may be running. */
-osc_status osc_bench(const osc_bench_settings *settings, osc_report *report, osc_error *error);
+/* Ends with NULL. */
+extern const osc_option_info *const osc_bench_options[];
+
+osc_bench_settings osc_usual_bench_settings(void);
+
+/* `option` is one of those. `value` is borrowed, and NULL for a switch. */
+osc_status osc_set_bench_option(osc_arena *arena, osc_bench_settings *settings, const osc_option_info *option,
+                                const char *value, osc_error *error);
+
+/* `common` holds the options of every report. The paths must outlive the report. No other thread may be running. */
+osc_status osc_bench(osc_bench_settings settings, const osc_options *common, osc_report *report, osc_error *error);
 
 #endif
