@@ -7,7 +7,7 @@ import shutil
 import statistics
 
 import pytest
-from harness import FIXTURES, by, report, run, summary, table
+from harness import FIXTURES, report, run, summary, table
 from test_serve import serve
 from xplane_writer import Space
 
@@ -18,7 +18,7 @@ T_4, T_8 = 2.7764, 2.3060
 
 
 def write(path, steps, gap=0, first=0):
-    """Each step gives its ops' times, which follow one another. The names "input" and "python" stand for those parts."""
+    """Each step gives the times of ops that follow one another. "input" and "python" stand for those parts."""
     path.parent.mkdir(parents=True, exist_ok=True)
     space = Space(path)
     now = 0
@@ -212,7 +212,8 @@ def test_all_ops_alike_are_the_machine_only_where_it_is_unsteady(pair):
     assert (result["result"], result["machine_change_share"]) == ("noise", pytest.approx(0.2))
     assert "put down to the machine" in " ".join(result["verdict"])
     assert gate(unsteady, "--drift", "0")["regression"]
-    assert gate(pair(steps(1, 0.04), steps(2, 0.04)))["layer"] is None
+    doubled = gate(pair(steps(1, 0.1), steps(2, 0.1)))
+    assert doubled["regression"] and doubled["layer"] is None
 
 
 @pytest.mark.parametrize("wait", ["input", "python", "load/PyFunc:PyFunc"])

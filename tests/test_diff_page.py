@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from test_diff import NET
 from xplane_writer import Space
 
+OWN_TAGS = {"p", "strong", "ul", "li", "h4", "table", "thead", "tbody", "tr", "th", "td", "code"}
 HOSTILE = ["<img src=x onerror=alert(1)>", "a|b\\|c\\", "`tick``", "[x](y)*z*_w_", "@team #1 www.a.example", "&amp;"]
 
 
@@ -38,7 +39,7 @@ def test_names_stay_text_in_markdown(name, tmp_path):
     a = write(tmp_path / "a.pb", NET)
     b = write(tmp_path / "b.pb", NET | {name: 500})
     html = rendered("diff", a, b)
-    assert set(re.findall(r"<(\w+)", html)) <= {*"p strong ul li h4 table thead tbody tr th td code".split()}
+    assert set(re.findall(r"<(\w+)", html)) <= OWN_TAGS
     rows = [re.findall(r"<td.*?>(.*?)</td>", row) for row in html.split("<tr>")]
     names = [unescape(row[1]).replace("\u200b", "") for row in rows if row and row[-1] == "new"]
     assert f"<code>{name}</code>" in names and len(names) == 3
@@ -65,6 +66,7 @@ def first_row(page, name):
     return page.get_by_role("table", name=name).locator("tbody tr").first
 
 
+@pytest.mark.once
 def test_the_page_compares_the_newest_two_and_lets_either_be_chosen(logs, visit):
     with serving(logs) as url:
         page = visit(url, page="compare")
@@ -88,6 +90,7 @@ def test_the_one_file_report_holds_the_comparison(logs, visit, tmp_path):
     expect(first_row(page, "layers")).to_contain_text("net/stem")
 
 
+@pytest.mark.once
 def test_the_page_compares_checkpoints_and_explains_a_lone_run(visit):
     with serving(FIXTURES / "weights") as url:
         page = visit(url, page="compare")

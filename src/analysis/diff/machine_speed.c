@@ -4,8 +4,10 @@
 
 enum { MOST_WITNESSES = 64, FEWEST_WITNESSES = 5, FEWEST_LAYERS = 3 };
 
-/* Unless the user says, the machine may drift by this many times the spread of the steps. */
+/* Unless the user says, the machine may drift by this many times the spread of the steps. The limit keeps a program
+ * that does twice the work from passing for a slow machine. */
 #define DRIFT_PER_SPREAD 6.0
+#define MOST_DRIFT 0.6
 
 /* From the median distance to the standard deviation, for a normal distribution. */
 #define DEVIATION_PER_DISTANCE 1.4826
@@ -144,7 +146,8 @@ static double share_following(const osc_captures *c, double shift) {
 osc_machine_speed osc_gauge_machine(const osc_analysis *a, osc_captures *captures) {
   const osc_diff_query *query = &a->query->diff;
   double spread = fmax(captures->step_spread[OSC_A], captures->step_spread[OSC_B]);
-  osc_machine_speed speed = {NAN, query->drift.given ? query->drift.share : DRIFT_PER_SPREAD * spread};
+  osc_machine_speed speed = {NAN,
+                             query->drift.given ? query->drift.share : fmin(DRIFT_PER_SPREAD * spread, MOST_DRIFT)};
   witnesses all = choose_witnesses(a->arena, captures);
   OSC_EACH (each, &all)
     each->vote = each->time[OSC_B] / each->time[OSC_A];

@@ -109,7 +109,7 @@ static work_rows pair_layers(const osc_analysis *a, const osc_table *const table
     work_row row = work_of(tables, pair);
     row.status = row.is_changed ? "changed" : "same";
     for (int side = 0; side < OSC_SIDES; side++) {
-      if (pair->index[side] == OSC_NONE) {
+      if (pair->index[side] >= names[side].count) {
         row.status = side == OSC_A ? "new" : "vanished";
         continue;
       }

@@ -184,6 +184,8 @@ static void say_answer(const comparison *c) {
                                         [OSC_FASTER] = "B is faster"};
   const osc_time_change *lead = c->lead;
   const char *answer = answers[lead->judgement];
+  if (lead->judgement == OSC_NOISE && machine_matters(c))
+    answer = "No change beyond noise and the machine's drift";
   osc_interval adjusted = as_shares(lead, lead->adjusted);
   if (c->rests_on_ops && lead == &c->step)
     osc_say(c->report, "%s by about %.0f%%, going by the ops that changed; the steps alone are too noisy to show it.",

@@ -89,7 +89,7 @@ static tensor_row row_of(osc_arena *arena, const osc_variable_list *lists, const
   tensor_row row = {.matched_by = pair->matched_by, .change = {OSC_UNKNOWN, 0, NAN, NAN, NAN}};
   for (int side = 0; side < OSC_SIDES; side++) {
     row.dims[side] = OSC_NO_DIMS;
-    if (pair->index[side] == OSC_NONE)
+    if (pair->index[side] >= lists[side].count)
       continue;
     const osc_variable *variable = row.variables[side] = lists[side].items[pair->index[side]];
     row.name_in_a = osc_str_equal(row.name, variable->name) ? OSC_NO_STR : row.name;
