@@ -10,6 +10,7 @@ import latency
 import model_memory
 import models
 import onnx_models
+import record
 import scale
 import speed
 import timeline
@@ -33,6 +34,7 @@ PARTS = {
     "onnx": onnx_models.measure,
     "latency": latency.measure,
     "vars": variables.measure,
+    "record": record.measure,
     "timeline": timeline.measure,
     "web": web.measure,
     "diff": diff.measure,

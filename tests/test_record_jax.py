@@ -23,10 +23,11 @@ def test_a_window_of_compiled_calls_has_their_flops(tmp_path):
     assert shown["step_flops"] == pytest.approx(2 * 2 * 128 * 256 * 64, rel=0.03)
 
 
-def test_the_programs_own_markers_are_its_steps(tmp_path):
+@pytest.mark.parametrize("skip", [0, 30])
+def test_the_programs_own_markers_are_its_steps(tmp_path, skip):
     marked = "with jax.profiler.StepTraceAnnotation('update', step_num=100 + step): train_step(weights, inputs)"
-    record(tmp_path, "--skip", 0, "--steps", 4, *JAX_LOOP, 9, marked)
-    assert [step["step"] for step in table("steps", tmp_path)] == [100, 101, 102, 103]
+    record(tmp_path, "--skip", skip, "--steps", 4, *JAX_LOOP, 40, marked)
+    assert [step["step"] for step in table("steps", tmp_path)] == list(range(100 + skip, 104 + skip))
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

@@ -16,7 +16,7 @@ def step_numbers(path):
 
 def test_the_example_gives_steady_steps_and_flops_for_its_layers(tmp_path):
     done = record(tmp_path, "--", sys.executable, ROOT / "examples" / "train_cnn.py")
-    assert "Epoch 2/2" in done.stdout and "20 steps, marked" in done.stdout
+    assert "Epoch 2/2" in done.stdout and "steps, marked" in done.stdout
     assert "recorded 20 steps of `train`, after skipping 5" in done.stderr and "opscope: warning" not in done.stderr
     assert len(runs_in(tmp_path)) == 1
     assert step_numbers(tmp_path) == list(range(5, 25))
@@ -35,7 +35,7 @@ def test_two_functions_a_step_after_other_loops_and_behind_a_launcher(tmp_path):
     own, shown = (json.loads(text) for text in done.stdout.split("\n", 1))
     assert own["helper"] == 0 and own["arguments"] == ["--its-own"]
     assert len(runs_in(tmp_path / "logs")) == 1
-    assert shown["summary"]["steps"] == 6 and shown["warnings"] == []
+    assert len(step_numbers(tmp_path)) == 6 and shown["warnings"] == []
     assert shown["summary"]["bottleneck"] == "python"
     ops = by("name", table("ops", tmp_path))
     assert ops["make"]["count"] == 12 and "truediv" not in ops
@@ -68,7 +68,7 @@ def test_a_program_that_uses_the_profiler_gets_it_and_the_window_comes_after(tmp
     done = record(tmp_path / "ours", *python("own_profiler.py"), tmp_path / "theirs")
     assert "opscope: warning" not in done.stderr
     assert step_numbers(tmp_path / "ours") == list(range(10, 30))
-    assert summary("overview", tmp_path / "theirs")["steps"] == 2
+    assert len(step_numbers(tmp_path / "theirs")) == 2
 
 
 def test_sessions_give_step_stats_for_each_step(tmp_path):

@@ -80,16 +80,16 @@ static void show_recording(osc_arena *arena, const cli_request *request, const o
     return;
   }
   tell("", recording->story);
+  const char *shown = recording->largest_run;
   if (runs->count == 1)
-    tell("saved in ", runs->items[0]);
+    tell("saved in ", shown);
   else
-    tell("", osc_printf(arena, "saved in %zu parts, %s to %s; this is the first", runs->count, runs->items[0],
-                        OSC_LAST(runs)));
+    tell("", osc_printf(arena, "saved in %zu parts, of which this is the largest: %s", runs->count, shown));
   OSC_EACH (other, &recording->others)
     tell("another process's profile is in ", *other);
   int ignored;
   osc_error error;
-  if (show_overview(request, runs->items[0], &ignored, &error) != OSC_OK)
+  if (show_overview(request, shown, &ignored, &error) != OSC_OK)
     tell("warning: ", error.text);
 }
 

@@ -31,9 +31,11 @@ static void print_commands(FILE *out) {
 }
 
 void cli_print_help(const osc_command_info *command, FILE *out) {
+  bool runs_program = cli_own_command(command) && cli_own_command(command)->runs_program;
   if (command) {
-    (void)fprintf(out, "Usage: opscope %s %s [OPTIONS]\n\n%s.\n%s", command->name, command->operands, command->help,
-                  *command->options ? "\nOptions:\n" : "");
+    (void)fprintf(out, "Usage: opscope %s %s %s\n\n%s.\n%s", command->name,
+                  runs_program ? "[OPTIONS]" : command->operands, runs_program ? command->operands : "[OPTIONS]",
+                  command->help, *command->options ? "\nOptions:\n" : "");
     for (const osc_option_info *const *option = command->options; *option; option++)
       print_option(*option, out);
   } else {
@@ -48,8 +50,11 @@ void cli_print_help(const osc_command_info *command, FILE *out) {
   const osc_option_info *option;
   for (size_t i = 0; (option = osc_common_option_at(i)); i++)
     print_option(option, out);
-  (void)fputs("\nExit status: 0 done, 1 the report shows a problem, 2 wrong usage, 3 the input could not be read.\n",
-              out);
+  (void)fputs(
+      runs_program
+          ? "\nExit status: the program's own.\n"
+          : "\nExit status: 0 done, 1 the report shows a problem, 2 wrong usage, 3 the input could not be read.\n",
+      out);
 }
 
 static void write_text(osc_json *json, const char *key, const char *text) {

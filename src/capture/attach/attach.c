@@ -8,7 +8,6 @@
 #include "base/output.h"
 #include "base/wire.h"
 #include "capture/attach/grpc.h"
-#include "formats/walk.h"
 
 /* profiler_service.proto and profiler_options.proto */
 enum {
@@ -180,7 +179,7 @@ static const char *collect_profile(const session *s, const worker *w) {
   osc_error error;
   if (profile.size)
     return osc_write_bytes(file, profile, &error) == OSC_OK ? NULL : osc_printf(s->arena, "%s", error.text);
-  if (osc_is_regular_file(file))
+  if (access(file, F_OK) == 0)
     return NULL;
   return osc_printf(s->arena,
                     "it saved the profile on its own disk, which is not shared with this machine, as "

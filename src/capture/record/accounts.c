@@ -1,12 +1,13 @@
 #include "capture/record/accounts.h"
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "formats/walk.h"
 
 typedef struct {
   int64_t grade;
+  int64_t largest; /* among the runs */
   const char *story;
   osc_texts runs;
   osc_texts files;
@@ -25,6 +26,8 @@ static account parse_account(const ledger *l, osc_str text) {
     osc_str key = osc_str_split(&value, " ");
     if (osc_str_is(key, "grade"))
       osc_str_to_int(value, &parsed.grade);
+    else if (osc_str_is(key, "largest"))
+      osc_str_to_int(value, &parsed.largest);
     else if (osc_str_is(key, "story"))
       parsed.story = osc_copy(l->arena, value).data;
     else if (osc_str_is_any(key, OSC_LIST("run", "file")))
@@ -34,16 +37,25 @@ static account parse_account(const ledger *l, osc_str text) {
   return parsed;
 }
 
-static bool read_account(void *context, const osc_found_file *found) {
-  ledger *l = context;
+static void read_account(ledger *l, const char *path) {
   osc_file file;
   osc_error ignored;
-  if (!osc_str_ends(osc_cstr(found->path), ".account") ||
-      osc_file_open(l->arena, found->path, &file, &ignored) != OSC_OK)
-    return true;
+  if (osc_file_open(l->arena, path, &file, &ignored) != OSC_OK)
+    return;
   account parsed = parse_account(l, file.stored);
   osc_file_close(&file);
-  return parsed.runs.count == 0 || OSC_PUSH(l->arena, &l->accounts, parsed);
+  if ((size_t)parsed.largest < parsed.runs.count)
+    OSC_PUSH(l->arena, &l->accounts, parsed);
+}
+
+static void read_accounts(ledger *l, const char *hook_folder) {
+  DIR *listing = opendir(hook_folder);
+  if (!listing)
+    return;
+  for (const struct dirent *entry; (entry = readdir(listing));)
+    if (osc_str_ends(osc_cstr(entry->d_name), ".account"))
+      read_account(l, osc_printf(l->arena, "%s/%s", hook_folder, entry->d_name));
+  closedir(listing);
 }
 
 static bool is_better(const account *a, const account *b) {
@@ -62,13 +74,14 @@ static void remove_capture(const account *lesser) {
 void osc_settle_accounts(osc_arena *arena, const char *hook_folder, const osc_log_folder *folder,
                          osc_recording *recording) {
   ledger l = {arena, folder->path};
-  osc_list_folder(arena, hook_folder, read_account, &l);
+  read_accounts(&l, hook_folder);
   const account *best = NULL;
   OSC_EACH (next, &l.accounts)
     best = !best || is_better(next, best) ? next : best;
   if (!best)
     return;
   recording->runs = best->runs;
+  recording->largest_run = best->runs.items[best->largest];
   recording->story = best->story;
   OSC_EACH (other, &l.accounts) {
     bool is_same_run = strcmp(other->runs.items[0], best->runs.items[0]) == 0;

@@ -17,7 +17,8 @@ typedef struct {
 
 typedef struct {
   osc_child_end end;
-  osc_texts runs;    /* the folders of the main capture's parts, in order; none if nothing was recorded */
+  osc_texts runs; /* the folders of the main capture's parts, in order; none if nothing was recorded */
+  const char *largest_run;
   osc_texts others;  /* the runs of other processes, which are as good */
   const char *story; /* what was recorded, or why nothing was */
 } osc_recording;

@@ -8,7 +8,7 @@ import time
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .loops import Loop, Profiler, Rank
+from .loops import Loop, Marking, Profiler, Rank
 
 
 class Extent(IntEnum):
@@ -67,10 +67,24 @@ class Capture:
         self.unfinished_markers.clear()
 
     def estimate_size(self) -> float:
-        """The profilers do not tell. Their events take more room in memory than in a file, but a later part reuses the
-        memory of the one before."""
-        by_rate = self.bytes_a_second * (time.monotonic() - self.part_began)
-        return max(resident_bytes() - self.resident_at_start, by_rate)
+        """The profilers do not tell. The growth of the process and the loop's earlier steps each give too much. The
+        first can also give too little once a part reuses the memory of the one before, whose rate is then known."""
+        seconds = time.monotonic() - self.part_began
+        at_most: float = resident_bytes() - self.resident_at_start
+        if self.loop and self.loop.bytes_a_step and 0 < self.loop.shortest_step < math.inf:
+            at_most = min(at_most, self.loop.bytes_a_step * seconds / self.loop.shortest_step)
+        return max(at_most, self.bytes_a_second * seconds)
+
+    def note_size(self, size: int) -> None:
+        self.bytes_a_second = size / self.part_seconds
+        if self.loop and self.steps > self.steps_before_part:
+            self.loop.bytes_a_step = size / (self.steps - self.steps_before_part)
+
+    def marks_calls_of(self, loop: Loop) -> bool:
+        """Markers define the steps, so Keras gets none for its part in the step of another kind of loop."""
+        if self.loop is None or self.belongs_to_program:
+            return False
+        return self.loop.marking is loop.marking is Marking.AROUND_CALLS
 
     def open_marker(self, loop: Loop) -> None:
         if self.marker is not None:

@@ -77,7 +77,7 @@ class CallWatcher(Switch):
             if function not in self.known:
                 self.known[function] = self.loop_of(function, results)
             loop = self.known[function]
-            if loop:
+            if loop and not self.recorder.lets_pass_in_window(loop):
                 self.recorder.note_step(loop)
         except Exception as error:
             self.recorder.give_up(error)

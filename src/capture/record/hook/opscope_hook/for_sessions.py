@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import sys
+import threading
 import weakref
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 from tensorflow.core.protobuf.config_pb2 import RunMetadata, RunOptions
 from tensorflow.python.client.session import BaseSession
-from tensorflow.python.util import nest
 
 from .graphs import Call, Calls, is_training_node
 from .loops import Loop, Profiler, Rank
 from .patches import Method, Patch
 from .recorder import Recorder
+from .sharing import share_profiler
 
 
 class Run(NamedTuple):
     loop: Loop
     number: int
+    thread: int
     call: Call
     file: Path
 
@@ -43,12 +48,14 @@ def join_runs(runs: list[Run]) -> bytes:
 
 
 def steps_of(runs: list[Run]) -> list[list[Run]]:
-    """A step ends with the main run, and has the others that come in most steps. Logging and validation do not."""
+    """A step ends with the main run, and has the others of its thread that come in most steps."""
     counts = Counter(run.loop for run in runs)
     main = max((run.loop for run in reversed(runs)), key=lambda loop: (loop.rank, counts[loop]))
+    threads = {run.thread for run in runs if run.loop is main}
     steps: list[list[Run]] = [[]]
     for run in runs:
-        steps[-1].append(run)
+        if run.thread in threads:
+            steps[-1].append(run)
         if run.loop is main:
             steps.append([])
     steps.pop()
@@ -71,7 +78,7 @@ class StepStats(Profiler):
 
     def add(self, loop: Loop, call: Call, metadata: Any) -> None:
         if self.folder:
-            run = Run(loop, loop.count, call, self.folder / f"{len(self.runs)}.run")
+            run = Run(loop, loop.count, threading.get_ident(), call, self.folder / f"{len(self.runs)}.run")
             run.file.write_bytes(RunMetadata(step_stats=metadata.step_stats).SerializeToString())
             self.runs.append(run)
 
@@ -86,16 +93,20 @@ class StepStats(Profiler):
         return calls.serialize if calls.counts else None
 
 
-def full_trace(options: Any) -> Any:
-    traced = RunOptions()
-    if options is not None:
-        traced.CopyFrom(options)
-    traced.trace_level = RunOptions.FULL_TRACE
-    return traced
-
-
 def name_of(element: Any) -> str:
     return element if isinstance(element, str) else str(getattr(element, "name", ""))
+
+
+def names_in(fetches: Any) -> tuple[str, ...]:
+    """TensorFlow's own `flatten` sorts a dictionary's keys, which those of an Estimator's hooks do not allow."""
+    names, pending = [], [fetches]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, (list, tuple, Mapping)):
+            pending.extend(reversed(list(item.values() if isinstance(item, Mapping) else item)))
+        elif name_of(item):
+            names.append(name_of(item))
+    return tuple(names)
 
 
 def shape_of(value: Any) -> tuple[int, ...]:
@@ -112,6 +123,19 @@ class SessionWatcher:
         self.recorder = recorder
         self.profiler = StepStats()
         self.verdicts: weakref.WeakKeyDictionary[Any, dict[str, bool]] = weakref.WeakKeyDictionary()
+        self.has_gpu: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+        self.device_tracer = threading.Lock()
+
+    @contextlib.contextmanager
+    def trace_level(self, session: Any) -> Iterator[int]:
+        """Only a GPU needs a full trace, and a run fails if it asks for one while another has it."""
+        if self.has_gpu[session] and self.device_tracer.acquire(blocking=False):
+            try:
+                yield RunOptions.FULL_TRACE
+            finally:
+                self.device_tracer.release()
+        else:
+            yield RunOptions.SOFTWARE_TRACE
 
     def trains(self, graph: Any, fetch: str) -> bool:
         """Whether the fetch depends on a gradient. What is known not to is never walked again."""
@@ -146,13 +170,15 @@ class SessionWatcher:
     def begin(self, session: Any, fetches: Any, feeds: Callable[[], Any]) -> tuple[Loop | None, Call | None]:
         """Gives a call if this run is to be traced."""
         try:
-            names = tuple(filter(None, map(name_of, nest.flatten(fetches))))
+            names = names_in(fetches)
             loop = self.loop_of(session.graph, names) if names else None
-            if loop is None or not self.recorder.cares_about(loop.rank):
+            if loop is None or self.recorder.lets_pass(loop):
                 return None, None
             self.recorder.begin(loop)
             if self.profiler.folder is None:
                 return loop, None
+            if session not in self.has_gpu:
+                self.has_gpu[session] = any(device.device_type == "GPU" for device in session.list_devices())
             shapes = tuple((name_of(key).split(":")[0], shape_of(value)) for key, value in feeds())
             return loop, Call(session.graph, loop.rank, shapes, names)
         except Exception as error:
@@ -175,9 +201,14 @@ class SessionWatcher:
         ) -> Any:
             loop, call = self.begin(session, fetches, lambda: (feed_dict or {}).items())
             if call:
-                options = full_trace(options)
                 run_metadata = RunMetadata() if run_metadata is None else run_metadata
-            result = original(session, fetches, feed_dict, options, run_metadata)
+                traced = RunOptions()
+                traced.MergeFrom(options or RunOptions())
+                with self.trace_level(session) as level:
+                    traced.trace_level = max(traced.trace_level, level)
+                    result = original(session, fetches, feed_dict, traced, run_metadata)
+            else:
+                result = original(session, fetches, feed_dict, options, run_metadata)
             self.end(loop, call, run_metadata)
             return result
 
@@ -194,24 +225,37 @@ class WatchedCallable:
         self.watcher = watcher
         self.make = make
         self.session = session
-        self.plain = make(session, options)
-        self.traced: Method | None = None
-        self.options = type(options)()
-        self.options.CopyFrom(options)
-        self.options.run_options.trace_level = RunOptions.FULL_TRACE
+        self.options = options
         self.fetches = [*options.target, *options.fetch]
+        self.by_level = {options.run_options.trace_level: make(session, options)}
+
+    def at_level(self, level: int) -> Method:
+        level = max(level, self.options.run_options.trace_level)
+        if level not in self.by_level:
+            traced = type(self.options)()
+            traced.CopyFrom(self.options)
+            traced.run_options.trace_level = level
+            self.by_level[level] = self.make(self.session, traced)
+        found: Method = self.by_level[level]
+        return found
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         loop, call = self.watcher.begin(self.session, self.fetches, lambda: zip(self.options.feed, args))
         if call:
-            self.traced = self.traced or self.make(self.session, self.options)
             kwargs["run_metadata"] = kwargs.get("run_metadata") or RunMetadata()
-        result = (self.traced if call and self.traced else self.plain)(*args, **kwargs)
+            with self.watcher.trace_level(self.session) as level:
+                result = self.at_level(level)(*args, **kwargs)
+        else:
+            result = self.at_level(RunOptions.NO_TRACE)(*args, **kwargs)
         self.watcher.end(loop, call, kwargs.get("run_metadata"))
         return result
 
 
 def attach(recorder: Recorder) -> None:
     watcher = SessionWatcher(recorder)
+    # What Keras's TensorBoard callback used until TensorFlow 2.2.
+    older_profiler = sys.modules.get("tensorflow.python.eager.profiler")
+    if older_profiler:
+        share_profiler(recorder, watcher.profiler, [older_profiler], "start", "stop")
     recorder.add_switch(Patch(BaseSession, "run", watcher.wrap_run, Rank.TRAINING))
     recorder.add_switch(Patch(BaseSession, "_make_callable_from_options", watcher.wrap_make_callable, Rank.TRAINING))

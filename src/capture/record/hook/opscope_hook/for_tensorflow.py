@@ -7,9 +7,9 @@ import threading
 import weakref
 from typing import Any, Callable
 
-from . import for_sessions
 from .graphs import Calls, function_trains, open_inputs
 from .loops import Loop, Marking, Profiler, Rank
+from .patches import Method, Patch
 from .recorder import Recorder
 from .sharing import follow_markers, share_profiler
 
@@ -38,8 +38,8 @@ class TensorFlowProfiler(Profiler):
     def wait_for_devices(self) -> None:
         """A function returns once its kernels are launched. Fetching a later kernel's result waits for them."""
         tf = self.tf
-        for device in tf.config.list_logical_devices("GPU") if tf.executing_eagerly() else []:
-            with tf.device(device.name):
+        for index in range(len(tf.config.get_visible_devices("GPU")) if tf.executing_eagerly() else 0):
+            with tf.device(f"GPU:{index}"):
                 tf.negative(tf.constant(1.0)).numpy()
 
     def open_marker(self, name: str, number: int) -> Any:
@@ -61,9 +61,9 @@ class Nesting(threading.local):
 class FunctionWatcher:
     """Every call of a graph from Python goes through a concrete function, a SavedModel's signatures included."""
 
-    def __init__(self, recorder: Recorder, tf: Any, profiler: TensorFlowProfiler) -> None:
+    def __init__(self, recorder: Recorder, profiler: TensorFlowProfiler) -> None:
         self.recorder = recorder
-        self.executing_eagerly = tf.executing_eagerly
+        self.context = sys.modules["tensorflow.python.eager.context"].context
         self.profiler = profiler
         self.known: weakref.WeakKeyDictionary[Any, tuple[Loop, list[int]]] = weakref.WeakKeyDictionary()
         self.nesting = Nesting()
@@ -79,7 +79,11 @@ class FunctionWatcher:
 
     def before_graph(self, function: Any, *args: Any, **_: Any) -> Loop | None:
         known = self.known.get(function)
-        if (known and not self.recorder.cares_about(known[0].rank)) or not self.executing_eagerly():
+        if known and self.recorder.lets_pass(known[0]):
+            return None
+        if not self.context().executing_eagerly():
+            return None
+        if known and self.profiler.calls.knows(function.graph) and self.recorder.lets_pass_in_window(known[0]):
             return None
         loop, open_places = known or self.get_to_know(function)
         self.recorder.begin(loop)
@@ -93,18 +97,22 @@ class FunctionWatcher:
         else:
             self.recorder.end_call(loop, returned)
 
-    def before_function(self, *_: Any, **__: Any) -> bool | None:
+    def wrap_function(self, original: Method) -> Method:
         """The profiler drops an event that is open when it stops, so a step ends only with its tf.function."""
-        if self.nesting.is_in_function:
-            return None
-        self.nesting.is_in_function = True
-        return True
+        nesting = self.nesting
 
-    def after_function(self, _token: bool, _returned: bool) -> None:
-        ended, self.nesting.ended = self.nesting.ended, []
-        self.nesting.is_in_function = False
-        for loop in ended:
-            self.recorder.end(loop)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if nesting.is_in_function:
+                return original(*args, **kwargs)
+            nesting.is_in_function = True
+            try:
+                return original(*args, **kwargs)
+            finally:
+                nesting.is_in_function = False
+                while nesting.ended:
+                    self.recorder.end(nesting.ended.pop(0))
+
+        return call
 
 
 def watch_eager_calls(recorder: Recorder, tf: Any, owner: type, method: str, name: str, rank: Rank) -> None:
@@ -134,6 +142,9 @@ def watch_start(recorder: Recorder, profiler: Profiler) -> None:
 
 
 def attach(recorder: Recorder, tf: Any) -> None:
+    # It imports TensorFlow, which this module must not, as Keras uses it on any backend.
+    from . import for_sessions
+
     for_sessions.attach(recorder)
     if "tensorflow.python.profiler.profiler_v2" not in sys.modules:
         return
@@ -147,8 +158,8 @@ def attach(recorder: Recorder, tf: Any) -> None:
     share_profiler(recorder, profiler, [profiler.api, *exports], "start", "stop")
     follow_markers(recorder, profiler, tf.profiler.experimental.Trace)
     watch_start(recorder, profiler)
-    functions = FunctionWatcher(recorder, tf, profiler)
+    functions = FunctionWatcher(recorder, profiler)
     recorder.watch(ConcreteFunction, "_call_flat", Rank.TRAINING, functions.before_graph, functions.after_graph)
-    recorder.watch(Function, "__call__", Rank.NONE, functions.before_function, functions.after_function)
+    recorder.add_switch(Patch(Function, "__call__", functions.wrap_function, Rank.NONE))
     watch_eager_calls(recorder, tf, tf.GradientTape, "gradient", "train", Rank.TRAINING)
     watch_eager_calls(recorder, tf, OwnedIterator, "__next__", "batch", Rank.EAGER)

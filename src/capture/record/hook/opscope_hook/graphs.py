@@ -71,10 +71,16 @@ def append_graph(whole: Any, part: Any, scope: str) -> None:
 class Calls:
     def __init__(self) -> None:
         self.counts: Counter[Call] = Counter()
+        self.times_noted: Counter[Any] = Counter()
+
+    def knows(self, graph: Any) -> bool:
+        """A few calls show the usual shapes, as only an epoch's last batch is smaller."""
+        return self.times_noted[graph] >= 3
 
     def note_function(self, graph: Any, rank: Rank, inputs: Any, open_places: list[int]) -> None:
         shapes = tuple((graph.inputs[i].op.name, tuple(inputs[i].shape)) for i in open_places if i < len(inputs))
         self.counts[Call(graph, rank, shapes, None)] += 1
+        self.times_noted[graph] += 1
 
     def serialize(self) -> bytes:
         """A graph that only repeats another's contractions, as validation or a retrace does, is left out."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from enum import Enum, IntEnum
 from typing import Any, Callable
 
@@ -63,12 +64,18 @@ class Loop:
         self.is_in_call = False
         self.last_seen = 0.0
         self.last_end = 0.0
+        self.shortest_step = math.inf
         self.longest_step = 0.0
+        self.bytes_a_step = 0.0
         self.had_window = False
 
     def note_end(self, now: float) -> None:
         if self.last_end:
-            self.longest_step = max(self.longest_step, now - self.last_end)
+            step = now - self.last_end
+            if step < self.shortest_step:
+                self.shortest_step = step
+            if step > self.longest_step:
+                self.longest_step = step
         self.count += 1
         self.is_in_call = False
         self.last_seen = self.last_end = now

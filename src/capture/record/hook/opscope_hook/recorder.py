@@ -37,10 +37,11 @@ def entry(method: Entry) -> Entry:
 
     @functools.wraps(method)
     def guarded(self: Recorder, *args: Any) -> None:
-        if self.is_working_here():
+        thread = threading.get_ident()
+        if self.working_thread == thread:
             return
         with self.lock:
-            self.working_thread = threading.get_ident()
+            self.working_thread = thread
             try:
                 if not self.is_finished:
                     method(self, *args)
@@ -86,8 +87,33 @@ class Recorder:
     def loop(self, key: Hashable, name: str, rank: Rank, profiler: Profiler, marking: Marking = Marking.NONE) -> Loop:
         return self.loops.get(key) or self.loops.setdefault(key, Loop(name, rank, profiler, marking))
 
-    def cares_about(self, rank: Rank) -> bool:
-        return self.capture is not None or rank > self.settled_rank
+    def lets_pass(self, loop: Loop) -> bool:
+        """True if nothing depends on this call, which then needs no `begin` or `end`. Most calls take this path."""
+        if self.capture is not None:
+            return False
+        if loop.rank <= self.settled_rank:
+            return True
+        settings = self.settings
+        if loop.count < USUAL_STEPS or (loop.count + 1 >= settings.skip and time.time() >= settings.start_time):
+            return False
+        loop.count += 1
+        loop.last_end = self.last_call = time.monotonic()
+        return True
+
+    def lets_pass_in_window(self, loop: Loop) -> bool:
+        """The same for a call that needs no marker, in the middle of a window."""
+        capture = self.capture
+        if capture is None or not capture.is_window or capture.loop is None or loop.rank > capture.loop.rank:
+            return False
+        if loop is capture.loop:
+            now = time.monotonic()
+            is_near_end = now + loop.longest_step - capture.began >= self.settings.duration
+            if is_near_end or capture.is_full or not 0 < capture.steps < self.settings.steps - 1:
+                return False
+            capture.steps += 1
+            loop.last_seen = loop.last_end = now
+        loop.count += 1
+        return True
 
     def is_working_here(self) -> bool:
         return self.working_thread == threading.get_ident()
@@ -108,11 +134,8 @@ class Recorder:
         loop.last_seen = self.last_call = time.monotonic()
         if self.wants_warm_up(loop):
             self.record_warm_up(loop)
-        capture = self.capture
-        # Markers would define the steps, so Keras gets none for its part in another loop's step.
-        is_ours = capture and not capture.belongs_to_program
-        if capture and is_ours and capture.loop and capture.loop.marking is loop.marking is Marking.AROUND_CALLS:
-            capture.open_marker(loop)
+        if self.capture and self.capture.marks_calls_of(loop):
+            self.capture.open_marker(loop)
 
     @entry
     def end(self, loop: Loop) -> None:
@@ -136,7 +159,7 @@ class Recorder:
 
     def note_step(self, loop: Loop, returned: bool = True) -> None:
         """For a loop whose steps have no beginning that we can see."""
-        if returned and self.cares_about(loop.rank):
+        if returned and not self.lets_pass(loop):
             self.begin(loop)
             self.end(loop)
 
@@ -188,7 +211,7 @@ class Recorder:
 
     def wants_warm_up(self, loop: Loop) -> bool:
         capture = self.capture
-        if loop.count >= max(2, min(self.settings.skip, USUAL_STEPS)) or loop.had_window:
+        if loop.count >= self.settings.warm_up_steps or loop.had_window:
             return False
         if capture and (capture.belongs_to_program or (capture.loop and capture.loop.rank >= loop.rank)):
             return False
@@ -293,10 +316,9 @@ class Recorder:
         grade = capture.grade(is_complete)
         is_stub = capture.is_window and capture.steps == capture.steps_before_part and not capture.is_full
         if profiles and not is_stub and (capture.parts_kept or self.kept is None or grade > self.kept):
-            capture.bytes_a_second = sum(path.stat().st_size for path in profiles) / capture.part_seconds
             if not capture.parts_kept:
                 self.store.start_over(may_share_run=capture.loop is not None and capture.profiler.files_are_hosts)
-            self.store.add_part(profiles)
+            capture.note_size(self.store.add_part(profiles))
             capture.parts_kept += 1
             self.unsaved_graph = graph
         self.store.clear_staging()
@@ -316,7 +338,7 @@ class Recorder:
 
     def turn_switches(self) -> None:
         for switch in self.switches:
-            switch.turn(not self.is_finished and self.cares_about(switch.ceiling))
+            switch.turn(not self.is_finished and (self.capture is not None or switch.ceiling > self.settled_rank))
 
     # The watching thread.
 
@@ -340,8 +362,10 @@ class Recorder:
         elif capture:
             size = capture.estimate_size()
             capture.is_full = size > self.settings.file_size
-            # A window rolls between two steps, unless the next one is too long in coming.
-            if capture.is_full and (not capture.is_window or size > LARGEST_PART_BYTES):
+            # A window rolls between two steps, unless the next one is too long in coming. A program's start takes
+            # memory for much else than events.
+            is_long = time.monotonic() - capture.part_began > QUIET_SECONDS
+            if capture.is_full and is_long and (capture.loop is None or size > LARGEST_PART_BYTES):
                 self.roll(capture)
         elif has_one_after_delay:
             self.watcher = None

@@ -16,6 +16,7 @@ class Settings:
         self.log_folder = given["folder"]
         self.run_name = given["run"]
         self.skip = int(given["skip"])
+        self.warm_up_steps = max(2, min(self.skip, USUAL_STEPS))  # that are recorded, in case no more come
         self.start_time = float(given["start_time"])
         self.file_size = float(given["file_size"])
         self.duration = float(given["duration"]) or math.inf

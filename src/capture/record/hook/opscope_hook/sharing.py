@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .loops import Loop, Profiler, Rank, rank_of_marker
+from .patches import Method, Patch
 from .recorder import Recorder
 
 ALWAYS = Rank.MARKED_TRAINING
@@ -55,25 +56,47 @@ def share_profiler(recorder: Recorder, framework: Profiler, modules: list[Any], 
         recorder.watch(module, stop, ALWAYS, before_stop, lambda *_: recorder.stop_following())
 
 
-def follow_markers(recorder: Recorder, profiler: Profiler, marker_class: type) -> None:
-    """A marker with a step number begins when it is made, and ends when its `with` block does."""
-    open_markers: dict[int, Loop] = {}
+class MarkerWatcher:
+    """A marker with a step number begins when it is made, and ends when its `with` block does.
 
-    def before_making(marker: Any, name: str = "", *_: Any, **stats: Any) -> None:
-        if "step_num" not in stats or recorder.is_working_here():
-            return
-        name = str(stats.get("graph_type", name)).rstrip(" _-0123456789")
-        loop = recorder.loop((profiler, "marker", name), name, rank_of_marker(name), profiler)
-        if loop.rank != Rank.NONE and recorder.cares_about(loop.rank):
-            open_markers[id(marker)] = loop
-            recorder.begin(loop)
+    Every call of a tf.function makes a marker of this class too, so those without a number must cost next to nothing.
+    """
 
-    def before_leaving(marker: Any, exception_type: Any = None, *_: Any) -> Loop | None:
-        loop = open_markers.pop(id(marker), None)
+    def __init__(self, recorder: Recorder, profiler: Profiler, marker_class: type) -> None:
+        self.recorder = recorder
+        self.profiler = profiler
+        self.marker_class = marker_class
+        self.open_markers: dict[int, Loop] = {}
+        self.watches_ends = False
+
+    def wrap_constructor(self, original: Method) -> Method:
+        def construct(marker: Any, name: Any, **stats: Any) -> None:
+            if "step_num" in stats and not self.recorder.is_working_here():
+                try:
+                    self.begin(marker, str(stats.get("graph_type", name)).rstrip(" _-0123456789"))
+                except Exception as error:
+                    self.recorder.give_up(error)
+            original(marker, name, **stats)
+
+        return construct
+
+    def begin(self, marker: Any, name: str) -> None:
+        if not self.watches_ends:
+            self.watches_ends = True
+            self.recorder.watch(self.marker_class, "__exit__", ALWAYS, self.before_end, self.recorder.end_call)
+        loop = self.recorder.loop((self.profiler, "marker", name), name, rank_of_marker(name), self.profiler)
+        if loop.rank != Rank.NONE and not self.recorder.lets_pass(loop):
+            self.open_markers[id(marker)] = loop
+            self.recorder.begin(loop)
+
+    def before_end(self, marker: Any, exception_type: Any = None, *_: Any) -> Loop | None:
+        loop = self.open_markers.pop(id(marker), None)
         if loop and exception_type:
-            recorder.end_call(loop, False)
+            self.recorder.end_call(loop, False)
             return None
         return loop
 
-    recorder.watch(marker_class, "__init__", ALWAYS, before_making)
-    recorder.watch(marker_class, "__exit__", ALWAYS, before_leaving, recorder.end_call)
+
+def follow_markers(recorder: Recorder, profiler: Profiler, marker_class: type) -> None:
+    watcher = MarkerWatcher(recorder, profiler, marker_class)
+    recorder.add_switch(Patch(marker_class, "__init__", watcher.wrap_constructor, ALWAYS))

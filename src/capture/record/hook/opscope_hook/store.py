@@ -34,6 +34,7 @@ class Store:
         self.settings = settings
         self.root = Path(settings.log_folder)
         self.runs: list[Path] = []
+        self.sizes: list[int] = []
         self.files: list[Path] = []
         self.host = ""
 
@@ -58,6 +59,7 @@ class Store:
         shared = self.root / "plugins" / "profile" / self.settings.run_name
         is_free = not (shared / f"{self.host}.xplane.pb").exists()
         self.runs = [shared if role and is_free else self.claim_run()]
+        self.sizes = []
         self.files = []
 
     def claim_run(self) -> Path:
@@ -69,15 +71,17 @@ class Store:
                 break
         return run
 
-    def add_part(self, profiles: list[Path]) -> None:
-        """Files in one folder would be taken for several hosts, so each part is a run of its own."""
+    def add_part(self, profiles: list[Path]) -> int:
+        """Returns its size. Files in one folder would be taken for several hosts, so each part is a run of its own."""
         if self.files:
             self.runs.append(self.runs[0].with_name(f"{self.runs[0].name}_part{len(self.runs) + 1}"))
         self.runs[-1].mkdir(parents=True, exist_ok=True)
+        self.sizes.append(sum(profile.stat().st_size for profile in profiles))
         for profile in profiles:
             name = f"{self.host}.xplane.pb" if profile.name.endswith(".xplane.pb") else profile.name
             self.files.append(self.runs[-1] / name)
             profile.replace(self.files[-1])
+        return self.sizes[-1]
 
     def add_graph(self, graph: bytes) -> None:
         unfinished = Path(f"{self.staging}.graph")
@@ -88,6 +92,7 @@ class Store:
     def give_account(self, grade: Grade, story: str) -> None:
         """src/capture/record/accounts.c reads this."""
         lines = [f"grade {grade.is_after_delay:d}{grade.rank:d}{grade.extent:d}", f"story {' '.join(story.split())}"]
+        lines += [f"largest {self.sizes.index(max(self.sizes))}"]
         lines += [f"run {run.relative_to(self.root)}" for run in self.runs]
         lines += [f"file {file.relative_to(self.root)}" for file in self.files]
         account = Path(self.settings.hook_folder) / f"{os.getpid()}.new"
