@@ -73,3 +73,12 @@ def test_the_graph_of_a_training_step_has_parameters_but_no_values(tmp_path):
     assert totals(path, status=1) == {"weight": model.count_params(), "optimizer": state}
     assert "holds no values" in run("vars", path, status=1).stderr
     assert summary("vars", traced(step, tmp_path / "bare.pb", *shapes), status=1)["parameters"] is None
+
+
+def test_a_keras_optimizer_with_no_step_count_of_its_own(tmp_path):
+    """An Estimator's optimizers count with the global step."""
+    shapes = {"dnn/kernel": [3, 4], "training/Adagrad/dnn/kernel/accumulator": [3, 4]}
+    shapes |= {"training/Adagrad/learning_rate": [], "training/Adagrad/decay": []}
+    tensors = [tf.ones(shape) for shape in shapes.values()]
+    tf.raw_ops.SaveV2(prefix=str(tmp_path / "m"), tensor_names=[*shapes], shape_and_slices=[""] * 4, tensors=tensors)
+    assert summary("vars", tmp_path / "m")["parameters"] == 12

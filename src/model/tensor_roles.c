@@ -25,7 +25,15 @@ static bool is_integer(const osc_variable *variable) {
   return type->family == OSC_SIGNED_INTEGER || type->family == OSC_UNSIGNED_INTEGER;
 }
 
-/* An optimizer can be saved under any name. It shows by its slots, or by a step count beside a learning rate. */
+static bool is_optimizer_class(osc_str name) {
+  return osc_str_is_any(osc_str_without_number(name),
+                        OSC_LIST("Adam", "AdamW", "Adamax", "AdaMax", "Nadam", "Momentum", "RMSProp", "RMSprop", "SGD",
+                                 "Adagrad", "AdagradDA", "ProximalAdagrad", "Adadelta", "Adafactor", "Ftrl", "LAMB",
+                                 "LARSOptimizer"));
+}
+
+/* An optimizer can be saved under any name. It shows by its slots, or by a step count beside a learning rate. In an
+ * Estimator it may have no count of its own, but is named after its class. */
 static void find_optimizers(osc_arena *scratch, const osc_tensor_set *set, osc_names *optimizers) {
   osc_names with_rates = {0};
   OSC_EACH (variable, &set->variables)
@@ -37,6 +45,7 @@ static void find_optimizers(osc_arena *scratch, const osc_tensor_set *set, osc_n
     if (osc_str_has(path, SLOT))
       osc_names_add(scratch, optimizers, parent_of(osc_str_after_last(path, SLOT)));
     else if (osc_str_is(last, "_iterations") ||
+             (osc_str_is(last, "learning_rate") && is_optimizer_class(osc_str_after_last(parent_of(path), "/"))) ||
              (osc_str_is(last, "iter") && osc_names_find(&with_rates, parent_of(path)) != OSC_NONE))
       osc_names_add(scratch, optimizers, parent_of(path));
   }
@@ -51,9 +60,7 @@ static bool is_named_as_slot(const osc_tensor_set *set, const osc_variable *vari
   if (owner && owner != variable && osc_dims_equal(owner->dims, variable->dims))
     return true;
   return osc_str_has(variable->name, "/") &&
-         osc_str_is_any(last, OSC_LIST("Adam", "AdamW", "Adamax", "AdaMax", "Nadam", "Momentum", "RMSProp", "Adagrad",
-                                       "AdagradDA", "ProximalAdagrad", "Adadelta", "Adafactor", "Ftrl", "LAMB",
-                                       "LARSOptimizer", "adam_m", "adam_v"));
+         (is_optimizer_class(last) || osc_str_is_any(last, OSC_LIST("adam_m", "adam_v")));
 }
 
 static bool is_optimizer_state(const osc_tensor_set *set, const osc_names *optimizers, const osc_variable *variable) {
