@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { formatTime } from "../data/format";
 import type { Finding } from "../data/report";
-import { Sentence } from "./Card";
+import { Card, Sentence } from "./Card";
 
 export function Findings({
   findings,
@@ -28,5 +28,14 @@ export function Findings({
         </li>
       ))}
     </ol>
+  );
+}
+
+export function FindingsIfAny({ findings }: { findings: Finding[] }) {
+  if (!findings.length) return null;
+  return (
+    <Card title="What to change">
+      <Findings findings={findings} />
+    </Card>
   );
 }

@@ -1,5 +1,5 @@
 import { Card, Verdict } from "../components/Card";
-import { Findings } from "../components/Findings";
+import { FindingsIfAny } from "../components/Findings";
 import { Loaded } from "../components/Loaded";
 import { Table, type Column } from "../components/Table";
 import { formatTime } from "../data/format";
@@ -24,11 +24,7 @@ function Contents({ summary, tables, findings }: Hosts) {
   return (
     <>
       <Verdict lines={summary.verdict} figures={figures} />
-      {findings.length > 0 && (
-        <Card title="What to change">
-          <Findings findings={findings} />
-        </Card>
-      )}
+      <FindingsIfAny findings={findings} />
       <Card title="Hosts, in a step">
         <Table
           name="hosts"

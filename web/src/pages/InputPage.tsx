@@ -1,7 +1,7 @@
 import { Card, Sentence, Verdict } from "../components/Card";
 import { SHARE } from "../components/columns";
 import { Empty } from "../components/Empty";
-import { Findings } from "../components/Findings";
+import { FindingsIfAny } from "../components/Findings";
 import { Loaded } from "../components/Loaded";
 import { StepBars, type Step } from "../components/StepBars";
 import { Table, type Column } from "../components/Table";
@@ -55,11 +55,7 @@ function Contents({ summary, tables, findings }: Input) {
   return (
     <>
       <Verdict lines={summary.verdict} figures={figures} />
-      {findings.length > 0 && (
-        <Card title="What to change">
-          <Findings findings={findings} />
-        </Card>
-      )}
+      <FindingsIfAny findings={findings} />
       <Card title="Stages">
         {tables.stages.length ? (
           <Table name="stages" rows={tables.stages} columns={STAGE_COLUMNS} height={24} fixedOrder />

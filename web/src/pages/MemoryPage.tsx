@@ -4,7 +4,7 @@ import { Card, Sentence, Verdict } from "../components/Card";
 import { Menu } from "../components/Choice";
 import { scoped, SHARE } from "../components/columns";
 import { CAPTURE_PROFILE, Empty } from "../components/Empty";
-import { Findings } from "../components/Findings";
+import { FindingsIfAny } from "../components/Findings";
 import { Loaded } from "../components/Loaded";
 import { axis, Plot, Reading, type PlotOptions } from "../components/Plot";
 import { Table } from "../components/Table";
@@ -136,11 +136,7 @@ function Contents({ run, whole }: { run: string; whole: Memory }) {
   return (
     <>
       <Verdict lines={summary.verdict} figures={figures} />
-      {findings.length > 0 && (
-        <Card title="What to change">
-          <Findings findings={findings} />
-        </Card>
-      )}
+      <FindingsIfAny findings={findings} />
       {!!tables.curve?.length && (
         <Card title="Memory in use" aside={aside}>
           <Curve
