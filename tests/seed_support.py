@@ -15,7 +15,7 @@ def members(seed):
     if not content.startswith(PACK_MARK):
         return {"file": content}
     parts = [part.partition(b"\n") for part in content.split(PACK_MARK)[1:]]
-    return {name.decode(): body for name, _, body in parts if name not in (b"typed", b".")}
+    return {name.decode(): body for name, _, body in parts if name not in (b"typed", b"compared", b".")}
 
 
 def lay_out(seed, folder):

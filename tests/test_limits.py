@@ -204,12 +204,20 @@ def hostile_checkpoint(space):
 COMMANDS = {
     hostile_profile: [
         *["info", "overview", "steps", "ops", "ops --by type", "ops --by scope", "kernels", "input", "memory"],
-        *["concurrency", "events", "timeline", "timeline --find cmd", "sql --query SELECT*FROM(stats)"],
+        *[
+            "concurrency",
+            "events",
+            "timeline",
+            "timeline --find cmd",
+            "sql --query SELECT*FROM(stats)",
+            "hosts",
+            "diff",
+        ],
     ],
-    hostile_model: ["info", "graph --nodes", "flops", "cost --device a100", "memory", "scopes", "vars"],
+    hostile_model: ["info", "graph --nodes", "flops", "cost --device a100", "memory", "scopes", "vars", "diff"],
     hostile_records: ["info", "records", "records --show 1"],
     hostile_logs: ["info", "scalars", "scalars --tag *"],
-    hostile_checkpoint: ["info", "vars"],
+    hostile_checkpoint: ["info", "vars", "diff"],
 }
 
 
@@ -221,10 +229,11 @@ def is_formula(cell):
 def test_names_stay_text_in_every_form(make, command, space, tmp_path):
     space.path = tmp_path / "=\x1b[2J\x9b<img src=x>" / "=\x1b[2J.xplane.pb"
     space.path.parent.mkdir()
-    arguments = [*command.split(), str(make(space))]
-    outputs = {form: run(*arguments, *form.split(), status=(0, 1)) for form in ["", "--json", "--csv"]}
+    arguments = [*command.split(), *[str(make(space))] * (2 if command == "diff" else 1)]
+    outputs = {form: run(*arguments, *form.split(), status=(0, 1)) for form in ["", "--json", "--csv", "--markdown"]}
     for done in outputs.values():
         assert not STEERING.search(done.stdout + done.stderr)
+    assert "<img" not in re.sub(r"(?m)^    .*|(`+).*?(?<!`)\1(?!`)", "", outputs["--markdown"].stdout)
     for name in ["summary", "findings", *json.loads(outputs["--json"].stdout)["tables"]]:
         listing = run(*arguments, "--csv", "--table", name, status=(0, 1)).stdout
         rows = list(csv.reader(io.StringIO(listing)))

@@ -30,6 +30,7 @@ static const char *const variations[] = {
     "memory train=adam fit=1GB",
     "scopes open=*",
     "vars no-simd",
+    "diff fail-above=5%",
     "records show=3",
     "records salvage=FILE",
     "records mosaic=FILE images=4 tile=16",
@@ -39,10 +40,10 @@ static const char *const variations[] = {
 
 /* A pack's member "typed" holds more such lines. These options neither name a file nor wait. */
 static const char *const *const typed_options =
-    OSC_LIST("after", "allocator", "at", "batch", "before", "bins", "budget", "by", "dtype", "event", "every", "filter",
-             "find", "fit", "index", "input", "label", "limit", "min-duration", "name", "npy", "offset", "open",
-             "outputs", "peak-bandwidth", "peak-flops", "shape", "show", "signature", "slice", "sort", "steps", "table",
-             "tag", "tags", "time", "tracks", "train");
+    OSC_LIST("after", "allocator", "at", "batch", "before", "bins", "budget", "by", "drift", "dtype", "event", "every",
+             "filter", "find", "fit", "index", "input", "label", "limit", "min-duration", "name", "npy", "offset",
+             "open", "outputs", "peak-bandwidth", "peak-flops", "shape", "show", "signature", "slice", "sort", "steps",
+             "table", "tag", "tags", "time", "tracks", "train");
 
 static char folder[PATH_MAX];
 static FILE *sink;
@@ -53,12 +54,12 @@ typedef struct {
   pack members;
   const watcher *calls;
   osc_texts paths;
+  const char *compared; /* what `diff` sets beside the first path */
   osc_str typed;
   osc_style style;
   osc_options *plain_options;
   osc_source *source;
   const char *opened_for;
-  size_t opened_count;
   unsigned refused_kinds;
   clock_t began;
 } trial;
@@ -120,10 +121,13 @@ static void write_members(const pack *members) {
 /* The first member is what the user names. Arrays come in pairs, so those are all named. */
 static void choose_paths(trial *t) {
   for (const member *file = t->members.items; file < t->members.items + t->members.count; file++) {
+    const char *path = osc_printf(&t->arena, "%s/%.*s", folder, OSC_FMT(file->name));
     if (osc_str_is(file->name, "typed"))
       t->typed = file->content;
+    else if (osc_str_is(file->name, "compared"))
+      t->compared = path;
     else if (stays_inside(file->name) && (t->paths.count == 0 || osc_str_ends(file->name, ".npy")))
-      OSC_PUSH(&t->arena, &t->paths, osc_printf(&t->arena, "%s/%.*s", folder, OSC_FMT(file->name)));
+      OSC_PUSH(&t->arena, &t->paths, path);
   }
 }
 
@@ -168,6 +172,13 @@ static void begin_call(const trial *t) {
     t->calls->begin();
 }
 
+static osc_status open_source(const trial *t, const char *command, osc_source **source, osc_error *error) {
+  if (!osc_str_is(osc_cstr(command), "diff"))
+    return osc_open_for(command, t->paths.items, t->paths.count, t->plain_options, source, error);
+  const char *pair[] = {t->paths.items[0], t->compared ? t->compared : t->paths.items[0]};
+  return osc_open_for(command, pair, 2, t->plain_options, source, error);
+}
+
 static bool must_call_again(trial *t, osc_status status, const osc_error *error) {
   bool again = t->calls && t->calls->wants_it_again(status, error);
   if (were_shortened) {
@@ -176,7 +187,7 @@ static bool must_call_again(trial *t, osc_status status, const osc_error *error)
     empty_folder();
     write_members(&t->members);
     osc_close(t->source);
-    osc_open_for(t->opened_for, t->paths.items, t->opened_count, t->plain_options, &t->source, &ignored);
+    open_source(t, t->opened_for, &t->source, &ignored);
   }
   return again;
 }
@@ -188,13 +199,12 @@ static bool reopen(trial *t, const char *command) {
   do {
     osc_close(source);
     begin_call(t);
-    status = osc_open_for(command, t->paths.items, t->paths.count, t->plain_options, &source, &error);
+    status = open_source(t, command, &source, &error);
   } while (must_call_again(t, status, &error));
   if (status == OSC_OK) {
     osc_close(t->source);
     t->source = source;
     t->opened_for = command;
-    t->opened_count = t->paths.count;
   }
   return status == OSC_OK;
 }
@@ -241,7 +251,7 @@ static void run_command(trial *t, const osc_command *command) {
     if (!(kinds & ~t->refused_kinds))
       return;
     if (!reopen(t, command->info.name)) {
-      t->refused_kinds |= kinds;
+      t->refused_kinds |= command->open ? 0 : kinds;
       return;
     }
     run(t, command, OSC_NO_STR, false);
@@ -266,7 +276,7 @@ void exercise(osc_str input, const watcher *calls) {
   if (!sink)
     prepare();
   osc_fence_thread(folder);
-  trial t = {.members = unpack(input), .calls = calls, .style.form = osc_str_hash(input) % (OSC_AS_HTML + 1)};
+  trial t = {.members = unpack(input), .calls = calls, .style.form = osc_str_hash(input) % (OSC_AS_MARKDOWN + 1)};
   t.began = clock();
   t.plain_options = options_of(&t, NULL, OSC_NO_STR, false);
   write_members(&t.members);

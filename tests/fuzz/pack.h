@@ -1,5 +1,8 @@
 /* A fuzzer has one input, and a checkpoint is several files. An input that starts with OSC_PACK_MARK is therefore a
- * pack: each member is the mark, a name, a line end and the content. Any other input is one file. */
+ * pack: each member is the mark, a name, a line end and the content. Any other input is one file.
+ *
+ * The first member is the path that is read, and "." stands for the folder. `diff` takes the member "compared" as its
+ * second path, and the member "typed" holds options. */
 #ifndef OSC_TESTS_FUZZ_PACK_H
 #define OSC_TESTS_FUZZ_PACK_H
 

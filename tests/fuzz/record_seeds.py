@@ -34,15 +34,16 @@ def keep(name, content):
     path.write_bytes(content.read_bytes() if isinstance(content, Path) else content)
 
 
-def packed(*files, typed=""):
+def packed(*files, typed="", compared=b""):
     """See pack.h."""
     members = [(str(file.relative_to(files[0].parent)), file.read_bytes()) for file in files]
     members += [("typed", typed.encode())] if typed else []
+    members += [("compared", compared)] if compared else []
     return b"".join(f"\n@@@ {member}\n".encode() + content for member, content in members)
 
 
-def keep_pack(name, *files, typed=""):
-    keep(name, packed(*files, typed=typed))
+def keep_pack(name, *files, **more):
+    keep(name, packed(*files, **more))
 
 
 def xplane():
@@ -63,7 +64,9 @@ def xplane():
         space.launch(stream, "ncclAllReduce", at + 440, at + 750, 50)
         space.worker.add("MemoryDeallocation", at + 800, **memory)
     typed = "events time=1ms:2ms min-duration=50us\nops sort=count:asc filter=count>1\ntimeline pixels=9 tracks=0:2"
-    keep_pack("xplane/gpu", Path(str(space)), typed=typed)
+    path = Path(str(space))
+    space.step(3, 3000, 1500)
+    keep_pack("xplane/gpu", path, typed=typed, compared=space.encode())
     (WORK / "second.xplane.pb").write_bytes(space.encode())
     keep("xplane/hosts", b"\n@@@ .\n" + packed(space.path, WORK / "second.xplane.pb"))
     with building() as graph:
@@ -126,6 +129,8 @@ def graph_defs():
         with building() as graph:
             step(random.Random(0), v1.placeholder(tf.float32, [None, 5, 5, 2], "x"))
         keep(f"graph_def/{step.__name__}", write(graph, WORK / "graph.pb"))
+    other = (SEEDS / "graph_def/attention").read_bytes()
+    keep_pack("graph_def/pair", SEEDS / "graph_def/separable", compared=other)
     path = traced(looping, WORK / "graph.pb", [None, 4])
     keep_pack("graph_def/functions", path, typed="flops input=x=2,4 outputs=Identity\nmemory dtype=float16")
     with building(functional_control_flow=False) as graph:
@@ -193,7 +198,8 @@ def weights():
         session.run(v1.global_variables_initializer())
         v1.train.Saver().save(session, str(WORK / "parts"), write_meta_graph=False)
     keep_pack("bundle/parts", WORK / "parts.index", WORK / "parts.data-00000-of-00001", typed="vars slice=1:,::2")
-    keep_pack("slice_file/sharded", *sorted(FIXTURES.glob("weights/v1_sharded*")))
+    single = (FIXTURES / "weights/v1_single").read_bytes()
+    keep_pack("slice_file/sharded", *sorted(FIXTURES.glob("weights/v1_sharded*")), compared=single)
     model = keras.Sequential([keras.Input([2]), keras.layers.Dense(2), keras.layers.Dense(2)])
     model.save(WORK / "model.keras")
     keep("keras/archive", WORK / "model.keras")
