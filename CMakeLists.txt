@@ -104,6 +104,10 @@ if(OPSCOPE_TESTS)
     target_link_libraries(${name} PRIVATE libopscope ${CMOCKA_LIBRARY})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/tests/fixtures)
   endforeach()
+  # Never built: it tells clang-tidy how these files are compiled.
+  file(GLOB fuzz_sources CONFIGURE_DEPENDS tests/fuzz/*.c)
+  add_library(fuzz_for_lint OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+  target_include_directories(fuzz_for_lint PRIVATE include src)
 endif()
 
 if(OPSCOPE_FUZZ)

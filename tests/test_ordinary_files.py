@@ -99,6 +99,7 @@ def as_another_user():
         ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("seed", SOUND_SEEDS)
 def test_odd_paths_links_and_read_only_folders(seed, tmp_path):
     clean = result(lay_out(seed, tmp_path / "clean"))

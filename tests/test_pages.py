@@ -14,6 +14,8 @@ from host_support import write_host
 from playwright.sync_api import expect
 from xplane_writer import Space
 
+pytestmark = pytest.mark.once
+
 MARKUP = "</script><img src=x onerror=document.title='ran'>"
 FORMULA = "=1+1"
 MB = 10**6

@@ -8,6 +8,8 @@ from harness import run
 from playwright.sync_api import expect
 from xplane_writer import Space
 
+pytestmark = pytest.mark.once
+
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 NAMES_WIDTH = 232
 # From the canvas's top: the ruler, the steps, a heading, and the middle of the stream's row.

@@ -6,7 +6,6 @@
  *
  * The linker sends allocations through here. */
 #include <pthread.h>
-#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
 #include "base/file.h"
@@ -15,12 +14,16 @@
 #include "pack.h"
 
 /* A place is the innermost frames of the stack, of which the first few are the allocators'. */
-enum { FRAMES = 8 };
+enum { FRAMES = 7 };
 
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
 void *real_realloc(void *block, size_t size) __asm__("__real_realloc");
 void *failing_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
 void *failing_realloc(void *block, size_t size) __asm__("__wrap_realloc");
+
+/* The sanitizer's own. Its header comes with the compiler, where the linter does not find it. */
+size_t stack_of_allocation(void *block, void **frames, size_t most, int *thread) __asm__("__asan_get_alloc_stack");
+void name_function(void *address, const char *format, char *name, size_t size) __asm__("__sanitizer_symbolize_pc");
 
 static osc_arena arena;
 static osc_names places;
@@ -42,7 +45,7 @@ static void arm(void) {
 static size_t find_place(void) {
   int thread;
   void *probe = malloc(1);
-  size_t depth = __asan_get_alloc_stack(probe, place, FRAMES, &thread);
+  size_t depth = stack_of_allocation(probe, place, FRAMES, &thread);
   free(probe);
   return depth;
 }
@@ -77,7 +80,7 @@ static bool judge(osc_status status, const osc_error *error) {
   (void)printf("%s: the call gave \"%s\", after a mishap at", current_file, status == OSC_OK ? "" : error->text);
   for (size_t i = 2; i < FRAMES; i++) {
     char function[200];
-    __sanitizer_symbolize_pc(place[i], "%f", function, sizeof function);
+    name_function(place[i], "%f", function, sizeof function);
     (void)printf(" %s", function);
   }
   (void)printf("\n");

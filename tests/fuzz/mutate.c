@@ -17,7 +17,7 @@ typedef struct {
 
 static size_t below(mutator *m, size_t limit) {
   m->state = m->state * 6364136223846793005U + 1442695040888963407U;
-  return (size_t)(m->state >> 33) % limit;
+  return (size_t)(m->state >> 33) % OSC_MAX(limit, 1);
 }
 
 static bool one_in(mutator *m, size_t chances) {
@@ -38,7 +38,8 @@ static osc_str mutate_bytes(mutator *m, osc_str bytes, size_t room) {
   char *copy = osc_alloc(&m->arena, bytes.size + room, 1);
   if (!copy || bytes.size + room == 0)
     return bytes;
-  memcpy(copy, bytes.data, bytes.size);
+  if (bytes.data)
+    memcpy(copy, bytes.data, bytes.size);
   return (osc_str){copy, LLVMFuzzerMutate((uint8_t *)copy, bytes.size, bytes.size + room)};
 }
 
@@ -81,7 +82,7 @@ static osc_str bytes_field(mutator *m, uint32_t number, osc_str bytes) {
 /* Taking a string from elsewhere in the file is what makes cycles, repeated names and ops with the wrong inputs. */
 static osc_str bytes_from_elsewhere(mutator *m, osc_str root, uint32_t number) {
   osc_str found = osc_cstr("");
-  field_choice choice;
+  field_choice choice = {0};
   for (osc_str message = root; choose_field(m, message, &choice); message = choice.field.bytes)
     if (choice.field.bytes.size && (choice.field.number == number || one_in(m, 4)))
       found = choice.field.bytes;
@@ -106,7 +107,7 @@ static osc_str mutate_field(mutator *m, osc_str root, const field_choice *choice
 }
 
 static osc_str mutate_message(mutator *m, osc_str root) {
-  field_choice path[MOST_DEPTH];
+  field_choice path[MOST_DEPTH] = {0};
   size_t depth = 0;
   for (osc_str message = root; depth < MOST_DEPTH && choose_field(m, message, &path[depth]);) {
     message = path[depth++].field.bytes;
@@ -154,10 +155,9 @@ static osc_str mutate_table(mutator *m, osc_str content) {
   osc_str bytes = mutate_bytes(m, part, 0);
   osc_str changed = replaced(m, content, osc_str_head(part, bytes.size), bytes);
   uint64_t handles[4] = {0};
-  const char *end = changed.data + changed.size;
-  const char *at = end - TABLE_FOOTER_SIZE;
-  for (size_t i = 0; at && i < OSC_COUNT(handles); i++)
-    at = osc_read_varint(at, end, &handles[i]);
+  osc_wire footer = osc_wire_of(osc_str_from(changed, content.size - TABLE_FOOTER_SIZE));
+  for (size_t i = 0; footer.at && i < OSC_COUNT(handles); i++)
+    footer.at = osc_read_varint(footer.at, footer.end, &handles[i]);
   osc_str rest = osc_str_from(changed, handles[2]);
   if (rest.size <= OSC_CHECKSUM_SIZE || handles[3] >= rest.size - OSC_CHECKSUM_SIZE)
     return changed;
