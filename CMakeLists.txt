@@ -26,7 +26,8 @@ endif()
 if(OPSCOPE_SANITIZE)
   add_compile_options(-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  # The sanitizer looks for the C++ runtime only at the start, and ONNX Runtime, which throws, is loaded later.
+  add_link_options(-fsanitize=address,undefined -lstdc++)
   add_compile_definitions(OSC_ADDRESS_SANITIZER)
 endif()
 if(OPSCOPE_FUZZ)
