@@ -6,7 +6,7 @@ enum { MOST_PORT = 65535, MOST_WORKERS = 512, LONGEST_HOST = 200 };
 static bool is_host(osc_str host) {
   bool is_ipv6 = host.size > 2 && osc_str_starts(host, "[") && osc_str_ends(host, "]");
   osc_str name = is_ipv6 ? (osc_str){host.data + 1, host.size - 2} : host;
-  for (size_t i = 0; i < name.size; i++) {
+  for (size_t i = 0; name.data && i < name.size; i++) {
     char c = name.data[i];
     if (!osc_is_digit(c) && !osc_is_lower(c) && !osc_is_upper(c) && !strchr(is_ipv6 ? ":." : "._-", c))
       return false;

@@ -68,12 +68,13 @@ class Capture:
 
     def estimate_size(self) -> float:
         """The profilers do not tell. The growth of the process and the loop's earlier steps each give too much. The
-        first can also give too little once a part reuses the memory of the one before, whose rate is then known."""
+        first can also give too little once a part reuses the memory of the one before, whose rates are then known."""
         seconds = time.monotonic() - self.part_began
         at_most: float = resident_bytes() - self.resident_at_start
         if self.loop and self.loop.bytes_a_step and 0 < self.loop.shortest_step < math.inf:
             at_most = min(at_most, self.loop.bytes_a_step * seconds / self.loop.shortest_step)
-        return max(at_most, self.bytes_a_second * seconds)
+        bytes_a_step = self.loop.bytes_a_step if self.loop and self.parts_kept else 0
+        return max(at_most, bytes_a_step * (self.steps - self.steps_before_part), self.bytes_a_second * seconds)
 
     def note_size(self, size: int) -> None:
         self.bytes_a_second = size / self.part_seconds
