@@ -18,10 +18,11 @@ def draw_stripes(count):
     rows, columns = np.mgrid[:SIZE, :SIZE]
     phases = random.uniform(0, 2 * np.pi, (count, 1, 1))
     stripes = np.sin(rows * np.cos(angles) + columns * np.sin(angles) + phases)
-    pictures = stripes[..., None] + random.normal(0, 2, (count, SIZE, SIZE, 3))
+    pictures = stripes[..., None] + random.normal(0, 1, (count, SIZE, SIZE, 3))
     return pictures.astype("float32"), labels
 
 
+keras.utils.set_random_seed(0)
 model = keras.Sequential(
     [
         keras.Input((SIZE, SIZE, 3)),

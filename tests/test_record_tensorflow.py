@@ -71,6 +71,13 @@ def test_a_program_that_uses_the_profiler_gets_it_and_the_window_comes_after(tmp
     assert len(step_numbers(tmp_path / "theirs")) == 2
 
 
+def test_every_call_of_a_signature_in_the_window_is_whole(tmp_path):
+    record(tmp_path / "logs", "--steps", 7, *python("served.py"), tmp_path / "model")
+    assert len(step_numbers(tmp_path / "logs")) == 7
+    (product,) = table("ops", tmp_path / "logs", "--filter", "flops>0")
+    assert (product["count"], product["flops"]) == (7, 7 * 2 * 16 * 64 * 32)
+
+
 def test_sessions_give_step_stats_for_each_step(tmp_path):
     record(tmp_path, "--skip", 2, "--steps", 8, *python("session_loop.py"))
     (run,) = runs_in(tmp_path)

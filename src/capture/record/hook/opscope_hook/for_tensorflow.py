@@ -160,6 +160,7 @@ def attach(recorder: Recorder, tf: Any) -> None:
     watch_start(recorder, profiler)
     functions = FunctionWatcher(recorder, profiler)
     recorder.watch(ConcreteFunction, "_call_flat", Rank.TRAINING, functions.before_graph, functions.after_graph)
-    recorder.add_switch(Patch(Function, "__call__", functions.wrap_function, Rank.NONE))
+    for owner in (Function, ConcreteFunction):
+        recorder.add_switch(Patch(owner, "__call__", functions.wrap_function, Rank.NONE))
     watch_eager_calls(recorder, tf, tf.GradientTape, "gradient", "train", Rank.TRAINING)
     watch_eager_calls(recorder, tf, OwnedIterator, "__next__", "batch", Rank.EAGER)
