@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import FIXTURES, ROOT, report, run
+from harness import ENVIRONMENT, FIXTURES, ROOT, report, run
 from seed_support import SOUND_SEEDS, lay_out, members
 
 BOM = b"\xef\xbb\xbf"
@@ -158,7 +158,7 @@ def test_a_locale_with_decimal_commas(tmp_path):
     commands = [["events", profile, "--min-duration", "1.5ms", "--filter", "duration_us>1600.5"], ["flops", graph]]
     for arguments in commands:
         assert run(*arguments, env=german).stdout == run(*arguments).stdout
-    environment = {**os.environ, **german, "PYTHONPATH": str(ROOT / "build" / "python")}
+    environment = {**ENVIRONMENT, **german, "PYTHONPATH": str(ROOT / "build" / "python")}
     script = [sys.executable, "-c", IN_GERMAN, profile, graph]
     in_python = json.loads(subprocess.run(script, env=environment, check=True, stdout=subprocess.PIPE).stdout)
     for (found, text), arguments in zip(in_python, commands, strict=True):
