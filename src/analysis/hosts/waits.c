@@ -32,7 +32,7 @@ typedef struct {
 
 static void each_turn(const comparing *c, void (*visit)(const turn *)) {
   size_t first_device = 0;
-  for (size_t h = 0; h < c->cluster->hosts.count; h++) {
+  for (size_t h = 0; c->waits->hosts.items && h < c->cluster->hosts.count; h++) {
     const osc_host *host = &c->cluster->hosts.items[h];
     osc_member *devices = host->device_count ? &c->waits->devices.items[first_device] : NULL;
     size_t count = c->line_up->stepping_hosts ? host->step_count : 1;
@@ -152,7 +152,7 @@ static const osc_member *straggler_among(const osc_members *members, double wait
     sum += member->waiting;
     count++;
   }
-  if (count < 2 || least->last_share <= 0.5)
+  if (!least || count < 2 || least->last_share <= 0.5)
     return NULL;
   return (sum - least->waiting) / (count - 1) - least->waiting >= waiting / 2 ? least : NULL;
 }
