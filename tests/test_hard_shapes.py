@@ -1,6 +1,12 @@
 """Exact totals on shapes that break recursive or quadratic code. The benchmark has larger ones, and times them."""
 
-from harness import by, report, summary, table
+import sys
+
+from harness import ROOT, by, report, summary, table
+from pytest import approx
+
+sys.path.append(str(ROOT / "bench"))
+from synthetic_profiles import KERNELS_A_STEP, STEP_TIME, write_gpu_profile
 
 
 def test_nesting_ten_thousand_deep(space):
@@ -45,3 +51,23 @@ def test_kernels_of_a_long_stream_keep_their_ops(space):
     assert {op: row["total_us"] for op, row in kernels.items()} == {
         f"layer_{layer}/Mul": launches // 9 * (1 + layer) for layer in range(9)
     }
+
+
+def test_a_stream_that_is_cut_into_slices_at_any_thread_count(tmp_path):
+    steps = 180
+    write_gpu_profile(tmp_path / "host.xplane.pb", steps)
+    slot = STEP_TIME // (KERNELS_A_STEP + 2)
+    expected = [steps * (slot * (2 + index % 7) // 10) / 1e6 for index in range(KERNELS_A_STEP)]
+    ops = table("ops", tmp_path, "--filter", "side=device", "--jobs", "4")
+    assert sorted(row["total_us"] for row in ops) == approx(sorted(expected))
+    assert {row["count"] for row in ops} == {steps}
+    overview = report(tmp_path, "--jobs", "4")
+    assert by("part", overview["tables"]["breakdown"])["host_compute"]["time_us"] == 0
+    assert overview == report(tmp_path, "--jobs", "1")
+
+
+def test_allocators_that_take_turns(space):
+    for index in range(40_000):
+        name, size = ("small", 1) if index % 5 == 0 else ("large", 10)
+        space.worker.add("MemoryAllocation", index, allocator_name=name, allocation_bytes=size, addr=index)
+    assert {row["name"]: row["peak_bytes"] for row in table("memory", space)} == {"small": 8000, "large": 320_000}

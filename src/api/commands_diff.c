@@ -2,7 +2,7 @@
 #include "analysis/diff/diff.h"
 #include "api/commands.h"
 #include "api/model_options.h"
-#include "formats/walk.h"
+#include "base/walk.h"
 #include "formats/weights/weights.h"
 
 /* A bare 0.05 could mean 5% or 0.05%, so below 1 the sign is needed. */

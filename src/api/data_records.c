@@ -2,10 +2,10 @@
 #include "analysis/data/mosaic.h"
 #include "api/data_commands.h"
 #include "base/output.h"
+#include "base/walk.h"
 #include "formats/data/data_formats.h"
 #include "formats/data/images.h"
 #include "formats/data/record_writer.h"
-#include "formats/walk.h"
 
 typedef struct {
   const osc_analysis *a;

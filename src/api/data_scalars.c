@@ -8,8 +8,8 @@
 #include "analysis/data/series.h"
 #include "api/data_commands.h"
 #include "base/output.h"
+#include "base/walk.h"
 #include "formats/data/data_formats.h"
-#include "formats/walk.h"
 
 typedef struct {
   const osc_analysis *a;

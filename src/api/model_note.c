@@ -8,8 +8,8 @@
 #include "api/model_options.h"
 #include "base/output.h"
 #include "base/text_proto.h"
+#include "base/walk.h"
 #include "formats/graph/readers.h"
-#include "formats/walk.h"
 
 static const char note_name[] = "profiled_model.txt";
 

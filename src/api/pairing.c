@@ -1,8 +1,8 @@
 /* Loads a profile together with the model that it is of. */
 #include "api/commands.h"
 #include "api/model_note.h"
+#include "base/walk.h"
 #include "formats/graph/readers.h"
-#include "formats/walk.h"
 
 static osc_str first_file_of(const osc_input *input) {
   return osc_cstr(input->parts.count ? input->parts.items[0] : input->trace->files.items[0]->path);

@@ -2,7 +2,7 @@
 #ifndef OSC_FORMATS_FORMATS_H
 #define OSC_FORMATS_FORMATS_H
 
-#include "formats/walk.h"
+#include "base/walk.h"
 #include "model/input.h"
 #include "model/trace.h"
 

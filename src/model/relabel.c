@@ -1,6 +1,6 @@
 #include "model/relabel.h"
 
-enum { RECENT_BITS = 14, RECENT_COUNT = 1 << RECENT_BITS };
+enum { RECENT_BITS = 14, RECENT_COUNT = 1 << RECENT_BITS, SLICE_EVENTS = 1 << 17 };
 
 static size_t find_or_add(osc_relabeler *r, osc_label label) {
   /* Names are long and already shared, so their address stands for them. */
@@ -41,7 +41,7 @@ static size_t recent_slot(const osc_label *label) {
 }
 
 void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {
-  if (!r->recent && r->track->count >= RECENT_COUNT)
+  if (!r->recent && r->end - r->first >= RECENT_COUNT)
     r->recent = OSC_NEW(r->scratch, uint32_t, RECENT_COUNT);
   uint32_t *guess = r->recent ? &r->recent[recent_slot(&label)] : NULL;
   bool guessed = guess && *guess < r->added.count && is_same_label(&r->added.items[*guess], &label);
@@ -53,46 +53,80 @@ void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {
 }
 
 typedef struct {
-  osc_relabeler *tracks;
-  size_t shared_count;
-  size_t *shifts;
   void (*visit)(osc_relabeler *, void *);
   void *context;
+  bool cuts_devices;
+  bool cuts_hosts;
+  OSC_VEC(osc_relabeler) slices;
+  size_t shared_count;
+  size_t *shifts;
 } pass;
 
-static void visit_track(void *context, size_t track, unsigned worker) {
+static void visit_slice(void *context, size_t slice, unsigned worker) {
   const pass *p = context;
-  p->visit(&p->tracks[track], p->context);
+  p->visit(&p->slices.items[slice], p->context);
 }
 
-static void renumber_track(void *context, size_t track_index, unsigned worker) {
+static void renumber_slice(void *context, size_t slice, unsigned worker) {
   const pass *p = context;
-  if (p->shifts[track_index] == 0 || p->tracks[track_index].added.count == 0)
+  const osc_relabeler *r = &p->slices.items[slice];
+  if (p->shifts[slice] == 0 || r->added.count == 0)
     return;
-  const osc_track *track = p->tracks[track_index].track;
-  uint32_t *labels = track->label;
+  uint32_t *labels = r->track->label;
   uint32_t shared_count = (uint32_t)p->shared_count;
-  uint32_t shift = (uint32_t)p->shifts[track_index];
-  for (size_t i = 0, count = track->count; i < count; i++)
+  uint32_t shift = (uint32_t)p->shifts[slice];
+  for (size_t i = r->first, end = r->end; i < end; i++)
     labels[i] += labels[i] >= shared_count ? shift : 0;
 }
 
-void osc_relabel_tracks(osc_trace *trace, unsigned jobs, void (*visit)(osc_relabeler *, void *), void *context) {
+static size_t end_of_slice(const osc_trace *trace, const osc_track *track, size_t first) {
+  if (track->count - first < (size_t)2 * SLICE_EVENTS)
+    return track->count;
+  int64_t open_until = INT64_MIN;
+  size_t end = first;
+  for (; end < track->count && (end - first < SLICE_EVENTS || track->start[end] < open_until); end++)
+    if (osc_label_at(trace, track, end)->kind == OSC_OP)
+      open_until = OSC_MAX(open_until, osc_end_at(track, end));
+  return end;
+}
+
+static void cut_tracks(osc_trace *trace, osc_arena *scratch, pass *p) {
+  for (size_t t = 0; t < trace->tracks.count; t++) {
+    osc_track *track = &trace->tracks.items[t];
+    bool is_cut = osc_on_host(trace, track) ? p->cuts_hosts : p->cuts_devices;
+    size_t first = 0;
+    do {
+      size_t end = is_cut ? end_of_slice(trace, track, first) : track->count;
+      OSC_PUSH(scratch, &p->slices, (osc_relabeler){trace, track, t, first, end, scratch});
+      first = end;
+    } while (first < track->count);
+  }
+}
+
+static void relabel(osc_trace *trace, unsigned jobs, pass p) {
+  if (trace->arena.failed)
+    return;
   osc_arena scratch = {0};
-  size_t count = trace->tracks.count;
-  pass p = {OSC_NEW(&scratch, osc_relabeler, count), trace->labels.count, OSC_NEW(&scratch, size_t, count), visit,
-            context};
-  if (p.tracks && p.shifts && !trace->arena.failed) {
-    for (size_t t = 0; t < count; t++)
-      p.tracks[t] =
-          (osc_relabeler){.trace = trace, .track = &trace->tracks.items[t], .track_index = t, .scratch = &scratch};
-    osc_parallel_for(jobs, count, visit_track, &p);
-    for (size_t t = 0; t < count; t++) {
-      p.shifts[t] = trace->labels.count - p.shared_count;
-      OSC_EACH (label, &p.tracks[t].added)
+  cut_tracks(trace, &scratch, &p);
+  p.shared_count = trace->labels.count;
+  p.shifts = OSC_NEW(&scratch, size_t, p.slices.count);
+  if (p.shifts && !scratch.failed) {
+    osc_parallel_for(jobs, p.slices.count, visit_slice, &p);
+    OSC_EACH (slice, &p.slices) {
+      p.shifts[slice - p.slices.items] = trace->labels.count - p.shared_count;
+      OSC_EACH (label, &slice->added)
         OSC_PUSH(&trace->arena, &trace->labels, *label);
     }
-    osc_parallel_for(jobs, count, renumber_track, &p);
+    osc_parallel_for(jobs, p.slices.count, renumber_slice, &p);
   }
   osc_release_scratch(&scratch, &trace->arena);
+}
+
+void osc_relabel_tracks(osc_trace *trace, unsigned jobs, void (*visit)(osc_relabeler *, void *), void *context) {
+  relabel(trace, jobs, (pass){visit, context});
+}
+
+void osc_relabel_slices(osc_trace *trace, unsigned jobs, bool cuts_hosts, void (*visit)(osc_relabeler *, void *),
+                        void *context) {
+  relabel(trace, jobs, (pass){visit, context, .cuts_devices = true, .cuts_hosts = cuts_hosts});
 }

@@ -4,11 +4,13 @@
 
 #include "model/stats.h"
 
-/* New labels belong to the track until the pass ends, so threads share nothing and the result is repeatable. */
+/* New labels belong to the relabeler until the pass ends, so threads share nothing and the result is repeatable. */
 typedef struct {
   osc_trace *trace;
   osc_track *track;
   size_t track_index;
+  size_t first; /* the events to work on */
+  size_t end;
   osc_arena *scratch; /* lives until the pass ends */
   osc_names keys;
   OSC_VEC(osc_label) added;
@@ -30,5 +32,10 @@ static inline osc_stat_cursor osc_current_stats(const osc_relabeler *r, size_t i
 void osc_set_label(osc_relabeler *r, size_t index, osc_label label);
 
 void osc_relabel_tracks(osc_trace *trace, unsigned jobs, void (*visit)(osc_relabeler *, void *context), void *context);
+
+/* The same, but long tracks are cut into slices, at places where no op is open, so that one stream can keep every core
+ * busy. A visit may then change only its own events. */
+void osc_relabel_slices(osc_trace *trace, unsigned jobs, bool cuts_hosts, void (*visit)(osc_relabeler *, void *context),
+                        void *context);
 
 #endif

@@ -103,6 +103,10 @@ osc_refs osc_select_events(osc_arena *arena, const osc_trace *trace, unsigned jo
   if (any)
     osc_parallel_for(jobs, trace->tracks.count, select_in_track, &s);
   for (size_t t = 0; t < trace->tracks.count; t++) {
+    if (!all.items) {
+      all = s.by_track[t];
+      continue;
+    }
     OSC_EACH (ref, &s.by_track[t])
       OSC_PUSH(arena, &all, *ref);
     osc_free(arena, s.by_track[t].items);

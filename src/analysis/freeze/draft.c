@@ -1,6 +1,6 @@
 #include "analysis/freeze/draft.h"
 
-enum { MOST_INLINED_NODES = 1000000, LONGEST_RELAY = 1024 };
+enum { MOST_INLINED_NODES = 2000000, LONGEST_RELAY = 1024 };
 
 osc_edge *osc_extend_edges(osc_draft *d, osc_edges *edges, size_t count) {
   osc_edge *items = OSC_NEW(d->arena, osc_edge, edges->count + count);

@@ -56,7 +56,7 @@ static osc_status find_callee(const osc_draft *d, const osc_draft_node *node, os
                       OSC_FMT(name), OSC_FMT(node->def.name));
   if (node->frame->depth == MOST_CALL_DEPTH || d->node_count + function->nodes.count > d->most_nodes)
     return osc_fail(error, OSC_UNSUPPORTED,
-                    "inlining %.*s goes past the limit of 256 calls deep or 1,000,000 inlined nodes", OSC_FMT(name));
+                    "inlining %.*s goes past the limit of 256 calls deep or 2,000,000 inlined nodes", OSC_FMT(name));
   return OSC_OK;
 }
 

@@ -20,7 +20,9 @@ typedef struct {
 typedef struct {
   const osc_analysis *a;
   osc_refs events;
-  allocator_set *by_chunk;
+  osc_memory_event *read;  /* one for each of the events */
+  uint16_t *allocator_of;  /* its allocator, among those of its chunk */
+  allocator_set *by_chunk; /* their events are only counted */
 } reading;
 
 static int64_t bytes_fact(const osc_facts *facts, osc_stat_key key, int64_t otherwise) {
@@ -41,6 +43,8 @@ static osc_str allocator_name(const osc_facts *facts, osc_figure *buffer) {
 }
 
 static osc_allocator *allocator_in(osc_arena *arena, allocator_set *set, osc_str name) {
+  if (set->allocators.count && osc_str_equal(set->allocators.items->name, name))
+    return set->allocators.items;
   size_t index = osc_names_add(arena, &set->names, name);
   if (index == set->allocators.count)
     OSC_PUSH(arena, &set->allocators,
@@ -66,7 +70,9 @@ static void read_chunk(void *context, size_t chunk, unsigned worker) {
                              .usage = heap == OSC_UNKNOWN ? heap : heap + bytes_fact(&facts, OSC_STAT_STACK_BYTES, 0),
                              .change = osc_label_of(trace, event)->kind == OSC_DEALLOCATION ? -size : size,
                              .address = (uint64_t)osc_fact_integer(&facts, OSC_STAT_ADDRESS, 0)};
-    OSC_PUSH(r->a->arena, &allocator->events, next);
+    r->read[i] = next;
+    r->allocator_of[i] = (uint16_t)(allocator - r->by_chunk[chunk].allocators.items);
+    allocator->events.count++;
     allocator->lifetime_peak =
         OSC_MAX(allocator->lifetime_peak, bytes_fact(&facts, OSC_STAT_LIFETIME_PEAK, OSC_UNKNOWN));
   }
@@ -146,15 +152,38 @@ static int by_side_and_peak(const void *left, const void *right) {
   return a->peak != b->peak ? OSC_ORDER(b->peak, a->peak) : osc_str_compare(a->name, b->name);
 }
 
-static void merge_chunk(osc_arena *arena, allocator_set *all, const allocator_set *chunk) {
-  OSC_EACH (part, &chunk->allocators) {
-    osc_allocator *whole = allocator_in(arena, all, part->name);
-    if (!whole)
-      return;
-    whole->lifetime_peak = OSC_MAX(whole->lifetime_peak, part->lifetime_peak);
-    OSC_EACH (event, &part->events)
-      OSC_PUSH(arena, &whole->events, *event);
-    osc_free(arena, part->events.items);
+static allocator_set merge_chunks(const reading *r, size_t chunks) {
+  allocator_set all = {0};
+  for (size_t chunk = 0; chunk < chunks; chunk++) {
+    OSC_EACH (part, &r->by_chunk[chunk].allocators) {
+      osc_allocator *whole = allocator_in(r->a->arena, &all, part->name);
+      if (!whole)
+        return all;
+      whole->lifetime_peak = OSC_MAX(whole->lifetime_peak, part->lifetime_peak);
+      whole->events.capacity += part->events.count;
+    }
+  }
+  return all;
+}
+
+/* The busiest allocator keeps the array that all were read into, as fresh memory costs more than the reading. */
+static void deal_events(const reading *r, size_t chunks, allocator_set *all) {
+  osc_arena *arena = r->a->arena;
+  osc_allocator *busiest = all->allocators.items;
+  OSC_EACH (allocator, &all->allocators)
+    busiest = allocator->events.capacity > busiest->events.capacity ? allocator : busiest;
+  OSC_EACH (allocator, &all->allocators)
+    allocator->events.items =
+        allocator == busiest ? r->read : osc_resize(arena, NULL, allocator->events.capacity, sizeof *r->read);
+  size_t *whole_of = OSC_NEW(arena, size_t, OSC_MIN(r->events.count, CHUNK_EVENTS));
+  for (size_t chunk = 0; whole_of && chunk < chunks && !arena->failed; chunk++) {
+    const osc_allocators *parts = &r->by_chunk[chunk].allocators;
+    for (size_t i = 0; i < parts->count; i++)
+      whole_of[i] = osc_names_find(&all->names, parts->items[i].name);
+    for (size_t i = chunk * CHUNK_EVENTS; i < OSC_MIN((chunk + 1) * CHUNK_EVENTS, r->events.count); i++) {
+      osc_allocator *allocator = &all->allocators.items[whole_of[r->allocator_of[i]]];
+      allocator->events.items[allocator->events.count++] = r->read[i];
+    }
   }
 }
 
@@ -163,15 +192,17 @@ osc_allocators osc_find_allocators(const osc_analysis *a) {
   reading r = {.a = a, .events = osc_select_events(a->arena, a->trace, a->query->jobs, kinds)};
   size_t chunks = (r.events.count + CHUNK_EVENTS - 1) / CHUNK_EVENTS;
   r.by_chunk = OSC_NEW(a->arena, allocator_set, chunks);
-  if (!r.by_chunk)
+  r.read = osc_resize(a->arena, NULL, r.events.count, sizeof *r.read);
+  r.allocator_of = OSC_NEW(a->arena, uint16_t, r.events.count);
+  if (!r.by_chunk || !r.read || !r.allocator_of)
     return (osc_allocators){0};
   osc_parallel_for(a->query->jobs, chunks, read_chunk, &r);
   osc_free(a->arena, r.events.items);
   OSC_EACH (file, &a->trace->files)
     osc_file_forget(*file, (*file)->stored);
-  allocator_set all = {0};
-  for (size_t chunk = 0; chunk < chunks; chunk++)
-    merge_chunk(a->arena, &all, &r.by_chunk[chunk]);
+  allocator_set all = merge_chunks(&r, chunks);
+  if (!a->arena->failed)
+    deal_events(&r, chunks, &all);
   if (a->arena->failed)
     return (osc_allocators){0};
   OSC_EACH (allocator, &all.allocators) {

@@ -5,10 +5,10 @@
 #include "api/model_note.h"
 #include "api/options.h"
 #include "base/units.h"
+#include "base/walk.h"
 #include "capture/bench/results.h"
 #include "capture/log_folder.h"
 #include "formats/graph/readers.h"
-#include "formats/walk.h"
 
 typedef struct {
   const char *path;

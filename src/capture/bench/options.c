@@ -1,8 +1,8 @@
 /* The options of `bench`. */
 #include "api/model_options.h"
 #include "base/units.h"
+#include "base/walk.h"
 #include "capture/bench/bench.h"
-#include "formats/walk.h"
 #include "model/graph.h"
 
 #define USUAL_FOLDER "opscope-bench"

@@ -1,6 +1,8 @@
 /* A host call and the device work that it starts share a correlation id. That, and not time, ties them together. */
 #include "formats/marks/marks.h"
 
+#include <pthread.h>
+
 #include "base/sort.h"
 
 #define NO_OP UINT32_MAX
@@ -15,7 +17,8 @@ typedef OSC_VEC(launch) launch_list;
 
 typedef struct {
   osc_arena arena;
-  launch_list *by_track;
+  pthread_mutex_t lock;
+  OSC_VEC(launch_list) pieces;
   launch_list all;       /* in order of correlation */
   atomic_bool **op_seen; /* by host track and event: this run of the op has had a device event */
 } linking;
@@ -40,7 +43,7 @@ static void collect_launches(osc_relabeler *r, void *context) {
     return;
   launch_list found = {0};
   index_stack ops = {0};
-  for (uint32_t i = 0; i < track->count; i++) {
+  for (uint32_t i = (uint32_t)r->first; i < r->end; i++) {
     osc_kind kind = osc_current_label(r, i)->kind;
     if (kind != OSC_OP && kind != OSC_LAUNCH)
       continue;
@@ -57,9 +60,10 @@ static void collect_launches(osc_relabeler *r, void *context) {
       OSC_PUSH(&l->arena, &found, next);
     mark_launching_ops(r, &ops);
   }
-  l->by_track[r->track_index] = found;
+  pthread_mutex_lock(&l->lock);
   if (found.count)
-    l->op_seen[r->track_index] = OSC_NEW(&l->arena, atomic_bool, track->count);
+    OSC_PUSH(&l->arena, &l->pieces, found);
+  pthread_mutex_unlock(&l->lock);
 }
 
 static void inherit_from_op(osc_relabeler *r, const linking *l, size_t index, const launch *cause) {
@@ -97,11 +101,8 @@ static const launch *find_launch(const launch_list *all, int64_t correlation, si
 static void link_device_track(osc_relabeler *r, void *context) {
   const linking *l = context;
   osc_track *track = r->track;
-  if (osc_on_host(r->trace, track) || track->derived)
-    return;
-  track->launch = OSC_NEW(&r->trace->arena, osc_ref, track->count);
   size_t position = 0;
-  for (size_t i = 0; track->launch && i < track->count; i++) {
+  for (size_t i = r->first; track->launch && i < r->end; i++) {
     const launch *cause =
         find_launch(&l->all, osc_integer_of(osc_current_stats(r, i), OSC_STAT_CORRELATION), &position);
     track->launch[i] = cause ? cause->call : OSC_NO_REF;
@@ -110,41 +111,68 @@ static void link_device_track(osc_relabeler *r, void *context) {
   }
 }
 
-static void gather_launches(linking *l, size_t track_count) {
-  size_t count = 0;
-  for (size_t t = 0; t < track_count; t++)
-    count += l->by_track[t].count;
-  osc_sort_key *keys = osc_resize(&l->arena, NULL, count, sizeof *keys);
-  if (!keys || !OSC_RESERVE(&l->arena, &l->all, count))
+static int by_place(const void *left, const void *right) {
+  osc_ref a = ((const launch_list *)left)->items->call;
+  osc_ref b = ((const launch_list *)right)->items->call;
+  return a.track != b.track ? OSC_ORDER(a.track, b.track) : OSC_ORDER(a.index, b.index);
+}
+
+static void sort_launches(osc_arena *arena, launch_list *all) {
+  osc_sort_key *keys = osc_resize(arena, NULL, all->count, sizeof *keys);
+  launch_list sorted = {0};
+  if (!keys || !OSC_RESERVE(arena, &sorted, all->count))
     return;
-  size_t added = 0;
-  for (size_t t = 0; t < track_count; t++)
-    for (size_t i = 0; i < l->by_track[t].count; i++)
-      keys[added++] = (osc_sort_key){l->by_track[t].items[i].correlation, (int64_t)t, i};
-  osc_sort_keys(&l->arena, keys, added);
-  for (size_t i = 0; i < added; i++)
-    l->all.items[l->all.count++] = l->by_track[keys[i].minor].items[keys[i].index];
-  osc_free(&l->arena, keys);
-  for (size_t t = 0; t < track_count; t++)
-    osc_free(&l->arena, l->by_track[t].items);
+  for (size_t i = 0; i < all->count; i++)
+    keys[i] = (osc_sort_key){.major = all->items[i].correlation, .index = i};
+  osc_sort_keys(arena, keys, all->count);
+  for (; sorted.count < all->count; sorted.count++)
+    sorted.items[sorted.count] = all->items[keys[sorted.count].index];
+  osc_free(arena, keys);
+  osc_free(arena, all->items);
+  *all = sorted;
+}
+
+static void gather_launches(linking *l) {
+  size_t count = 0;
+  OSC_SORT(&l->pieces, by_place);
+  OSC_EACH (piece, &l->pieces)
+    count += piece->count;
+  if (!OSC_RESERVE(&l->arena, &l->all, count))
+    return;
+  bool in_order = true;
+  OSC_EACH (piece, &l->pieces) {
+    OSC_EACH (next, piece) {
+      in_order &= l->all.count == 0 || OSC_LAST(&l->all).correlation <= next->correlation;
+      l->all.items[l->all.count++] = *next;
+    }
+    osc_free(&l->arena, piece->items);
+  }
+  if (!in_order)
+    sort_launches(&l->arena, &l->all);
 }
 
 static void link_all(osc_trace *trace, unsigned jobs, linking *l) {
-  l->by_track = OSC_NEW(&l->arena, launch_list, trace->tracks.count);
   l->op_seen = OSC_NEW(&l->arena, atomic_bool *, trace->tracks.count);
-  if (!l->by_track || !l->op_seen)
+  if (!l->op_seen)
     return;
-  osc_relabel_tracks(trace, jobs, collect_launches, l);
-  gather_launches(l, trace->tracks.count);
+  osc_relabel_slices(trace, jobs, true, collect_launches, l);
+  gather_launches(l);
+  for (size_t t = 0; t < trace->tracks.count; t++) {
+    osc_track *track = &trace->tracks.items[t];
+    if (osc_on_host(trace, track))
+      l->op_seen[t] = OSC_NEW(&l->arena, atomic_bool, track->count);
+    else if (!track->derived)
+      track->launch = OSC_NEW(&trace->arena, osc_ref, track->count);
+  }
   if (!l->arena.failed)
-    osc_relabel_tracks(trace, jobs, link_device_track, l);
+    osc_relabel_slices(trace, jobs, false, link_device_track, l);
 }
 
 void osc_link_launches(osc_trace *trace, unsigned jobs) {
   bool any = false;
   OSC_EACH (label, &trace->labels)
     any |= label->kind == OSC_LAUNCH;
-  linking l = {0};
+  linking l = {.lock = PTHREAD_MUTEX_INITIALIZER};
   if (any && !trace->arena.failed)
     link_all(trace, jobs, &l);
   osc_release_scratch(&l.arena, &trace->arena);

@@ -182,13 +182,17 @@ static void mark_host_track(osc_relabeler *r, const marking *m) {
   }
 }
 
+static bool is_derived(const osc_trace *trace, const osc_track *track) {
+  if (trace->devices.items[track->device].type != OSC_TPU && is_derived_line(track->name))
+    return true;
+  bool holds_xla = !osc_on_host(trace, track) && trace->devices.items[track->device].type != OSC_GPU;
+  return holds_xla && !osc_str_is_any(track->name, OSC_LIST("XLA Ops", "Sparse Core Ops", "Steps", "XLA Modules"));
+}
+
 static void mark_track(osc_relabeler *r, void *context) {
-  osc_track *track = r->track;
-  if (r->trace->devices.items[track->device].type != OSC_TPU)
-    track->derived |= is_derived_line(track->name);
-  if (track->derived)
+  if (r->track->derived)
     return;
-  if (osc_on_host(r->trace, track))
+  if (osc_on_host(r->trace, r->track))
     mark_host_track(r, context);
   else
     osc_mark_device_track(r);
@@ -246,7 +250,9 @@ void osc_mark_tensorflow(osc_trace *trace, unsigned jobs, const osc_hlo_modules 
   marking m = {0};
   osc_refs mappings = osc_select_events(&scratch, trace, jobs, OSC_KIND_BIT(OSC_MAPPING));
   collect_ids(&scratch, trace, &mappings, &m.mapping_runs);
-  osc_relabel_tracks(trace, jobs, mark_track, &m);
+  OSC_EACH (track, &trace->tracks)
+    track->derived |= is_derived(trace, track);
+  osc_relabel_slices(trace, jobs, false, mark_track, &m);
   if (!trace->arena.failed && !any_label(trace, OSC_FUNCTION_CALL) && !any_label(trace, OSC_STEP))
     mark_bare_function_runs(&scratch, trace, jobs);
   osc_release_scratch(&scratch, &trace->arena);

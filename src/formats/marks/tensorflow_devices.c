@@ -74,8 +74,7 @@ void osc_mark_device_track(osc_relabeler *r) {
   bool on_gpu = r->trace->devices.items[track->device].type == OSC_GPU;
   bool holds_ops = osc_str_is_any(track->name, OSC_LIST("XLA Ops", "Sparse Core Ops"));
   bool holds_steps = osc_str_is(track->name, "Steps");
-  track->derived = !on_gpu && !holds_ops && !holds_steps && !osc_str_is(track->name, "XLA Modules");
-  for (size_t i = 0; i < track->count && !track->derived; i++) {
+  for (size_t i = r->first; i < r->end; i++) {
     if (on_gpu)
       mark_gpu_event(r, i);
     else if (holds_ops)

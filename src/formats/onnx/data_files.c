@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/walk.h"
 #include "formats/onnx/tensors.h"
-#include "formats/walk.h"
 
 /* With its last slash, so empty for the current folder. */
 static osc_str folder_of(const char *path) {

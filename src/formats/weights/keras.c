@@ -3,7 +3,7 @@
 #include <zip.h>
 
 #include "base/library.h"
-#include "formats/walk.h"
+#include "base/walk.h"
 #include "formats/weights/keras_names.h"
 #include "formats/weights/readers.h"
 

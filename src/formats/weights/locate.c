@@ -3,7 +3,7 @@
 
 #include "base/sort.h"
 #include "base/text_proto.h"
-#include "formats/walk.h"
+#include "base/walk.h"
 #include "formats/weights/readers.h"
 
 enum { STATE_NEWEST = 1, MOST_NAMES_IN_WARNING = 3 };

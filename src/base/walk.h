@@ -1,6 +1,6 @@
 /* Visits the files under a folder. */
-#ifndef OSC_FORMATS_WALK_H
-#define OSC_FORMATS_WALK_H
+#ifndef OSC_BASE_WALK_H
+#define OSC_BASE_WALK_H
 
 #include <sys/stat.h>
 

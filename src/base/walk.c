@@ -1,4 +1,4 @@
-#include "formats/walk.h"
+#include "base/walk.h"
 
 #include <fts.h>
 
