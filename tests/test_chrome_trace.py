@@ -48,13 +48,14 @@ def test_onnx_runtime():
     ]
 
 
-def test_pytorch_on_a_gpu_whose_number_is_also_a_process_id():
+@pytest.mark.parametrize("launches", ["cuda_runtime", "xpu_driver", "privateuse1_runtime"])
+def test_pytorch_on_a_gpu_whose_number_is_also_a_process_id(launches):
     epoch = 1_623_142_623_460_000
     settings = {"grid": [4, 2, 1], "block": [128, 1, 1], "registers per thread": 64, "correlation": 5}
     events = [
         span("gemm", epoch + 40, 30.25, "kernel", **settings),
         span("ProfilerStep#9", epoch + 40, 30.25, "gpu_user_annotation"),
-        span("cudaLaunchKernel", epoch + 32, 2, "cuda_runtime", correlation=5),
+        span("cudaLaunchKernel", epoch + 32, 2, launches, correlation=5),
         span("aten::mm", epoch + 31, 6, "cpu_op"),
         span("aten::matmul", epoch + 30, 8, "cpu_op"),
         span("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", epoch, 30, "user_annotation"),

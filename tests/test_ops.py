@@ -171,6 +171,15 @@ def test_concurrent_streams_do_not_hide_idle_time(space):
     assert (found["device_self_us"], found["device_busy_us"], found["device_idle_us"]) == (90, 50, 50)
 
 
+def test_counters_and_the_tracers_overhead_are_not_kernels(space):
+    plane = space.gpu().plane
+    plane.line("_counters_").add("power_mw", 3, power_mw=250_000.0)
+    stream = plane.line("CUPTI overhead").add("BUFFER_FLUSH", 20, 70)
+    space.launch(stream, "gemm", 0, 2, 10)
+    assert [(row["name"], row["total_us"]) for row in table("kernels", space)] == [("gemm", 10)]
+    assert summary("ops", space)["device_busy_us"] == 10
+
+
 def test_an_op_that_launches_one_kernel_twice_ran_once(space):
     stream = space.gpu()
     space.worker.add("fft:FFT", 0, 10)
@@ -193,6 +202,19 @@ def test_xla_kernels_reach_their_ops_through_the_hlo(space):
         ("model/add", "AddV2"),
         ("copy.9", "copy"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("primitive_type", "flops"), [(11, 600), (20, 600), (21, 0), (27, 0)], ids="f32 f8 s4 u2".split()
+)
+def test_only_xlas_arithmetic_on_reals_is_flops(space, primitive_type, flops):
+    shape = message((2, primitive_type), (3, 20), (3, 30))
+    operand = message((1, "x"), (2, "parameter"), (3, shape), (35, 1))
+    total = message((1, "add.1"), (2, "add"), (3, shape), (35, 2), (36, 1), (36, 1))
+    module = message((3, message((2, operand), (2, total), (5, 1))))
+    space.plane("/host:metadata").describe("cluster(42)", **{"Hlo Proto": field(1, module)})
+    space.gpu().add("add_1", 0, 2, hlo_op="add.1", program_id=42)
+    assert [row.get("flops", 0) for row in table("ops", space)] == [flops]
 
 
 def test_without_the_hlo_a_kernel_keeps_the_op_that_launched_it(space):

@@ -2,18 +2,24 @@
 #include "formats/marks/marks.h"
 
 static const char *const op_categories[] = {"cpu_op", "Operator", NULL};
-static const char *const launch_categories[] = {"cuda_runtime", "cuda_driver", "Runtime", "xpu_runtime", NULL};
 static const char *const kernel_categories[] = {"kernel", "Kernel", NULL};
 static const char *const copy_categories[] = {"gpu_memcpy", "gpu_memset", "Memcpy", "Memset", NULL};
 
+/* Each kind of accelerator has its own pair, such as "cuda_runtime" and "cuda_driver". */
+static bool is_launch_category(osc_str category) {
+  return osc_str_is(category, "Runtime") || osc_str_ends(category, "_runtime") || osc_str_ends(category, "_driver");
+}
+
 bool osc_is_pytorch_gpu_category(osc_str category) {
   return osc_str_is_any(category, kernel_categories) || osc_str_is_any(category, copy_categories) ||
-         osc_str_is_any(category, OSC_LIST("gpu_user_annotation", "cuda_sync", "cuda_profiler_range"));
+         osc_str_is_any(category,
+                        OSC_LIST("gpu_user_annotation", "cuda_sync", "xpu_sync", "cuda_event", "cuda_profiler_range"));
 }
 
 bool osc_is_pytorch_category(osc_str category) {
-  return osc_str_is_any(category, op_categories) || osc_str_is_any(category, launch_categories) ||
-         osc_str_is_any(category, OSC_LIST("user_annotation", "python_function", "gpu_memcpy", "kernel"));
+  return osc_str_is_any(category, op_categories) ||
+         osc_str_is_any(category, OSC_LIST("user_annotation", "python_function", "gpu_memcpy", "kernel", "Runtime",
+                                           "cuda_runtime", "cuda_driver", "xpu_runtime"));
 }
 
 /* Old versions file these among the ops. */
@@ -47,7 +53,7 @@ static void mark_label(osc_label *label) {
     label->kind = OSC_OP;
     label->activity = OSC_HOST_COMPUTE;
     label->op = label->type = label->name;
-  } else if (osc_str_is_any(category, launch_categories)) {
+  } else if (is_launch_category(category)) {
     osc_mark_launch(label);
   } else if (osc_str_is_any(category, kernel_categories) || osc_str_is_any(category, copy_categories)) {
     osc_mark_device_work(label, osc_str_is_any(category, copy_categories));

@@ -10,7 +10,7 @@ typedef struct {
 static bool is_derived_line(osc_str name) {
   return osc_str_is_any(osc_str_before(name, " - from #"),
                         OSC_LIST("Steps", "Launch Stats", "XLA Modules", "XLA Ops", "Source code", "Framework Ops",
-                                 "Framework Name Scope", "TensorFlow Ops", "TensorFlow Name Scope"));
+                                 "Framework Name Scope", "TensorFlow Ops", "TensorFlow Name Scope", "_counters_"));
 }
 
 static bool is_pipeline_thread(osc_str name) {

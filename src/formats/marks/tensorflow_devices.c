@@ -17,10 +17,19 @@ static void mark_framework_op(const osc_facts *facts, osc_label *label) {
     osc_split_op_name(osc_str_before(annotation, "#"), &label->op, &label->type);
 }
 
+/* One overhead event renames its whole stream, whose real work differs in having been launched. */
+static bool is_tracer_overhead(const osc_track *track, const osc_facts *facts) {
+  return !osc_has_fact(facts, OSC_STAT_CORRELATION) && osc_str_is(track->name, "CUPTI overhead");
+}
+
 static void mark_gpu_event(osc_relabeler *r, size_t index) {
   osc_facts facts;
   osc_read_facts(osc_current_stats(r, index), &facts);
   osc_label label = plain_label(r, index);
+  if (is_tracer_overhead(r->track, &facts)) {
+    osc_set_label(r, index, label);
+    return;
+  }
   osc_mark_device_work(&label, osc_has_fact(&facts, OSC_STAT_COPY_DETAILS) || osc_is_copy_name(label.name));
   osc_mark_hlo(&facts, &label);
   if (label.op.size == 0)
