@@ -1,6 +1,14 @@
+import signal
+
 import pytest
 from browser_support import chromium, visits
 from xplane_writer import Space
+
+
+def pytest_configure():
+    """A background job ignores these signals, and so would every program that a test means to interrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -16,9 +16,9 @@ from seed_support import lay_out, records
 MIB = 2**20
 
 
-def confined(*arguments, status=3):
+def confined(*arguments, status=3, megabytes=700):
     """The limit on CPU time stands in for a time-out, as it does not depend on how busy the machine is."""
-    done = run(*arguments, "--jobs", 1, status=status, preexec_fn=limit_memory(700, cpu_seconds=20))
+    done = run(*arguments, "--jobs", 1, status=status, preexec_fn=limit_memory(megabytes, cpu_seconds=20))
     assert "out of memory" not in done.stderr
     return done.stderr
 
@@ -79,9 +79,11 @@ def test_nesting_of_calls(tmp_path, command):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("command", ["flops", "memory", "freeze"])
-def test_functions_that_unfold_into_a_trillion_ops(tmp_path, command):
-    assert re.search("unfold|inline", confined(command, saved(tmp_path, calls(40, 2)), "-o", tmp_path / "output"))
+@pytest.mark.parametrize(("command", "megabytes"), [("flops", 700), ("memory", 700), ("freeze", 1600)])
+def test_functions_that_unfold_into_a_trillion_ops(tmp_path, command, megabytes):
+    """Only the calls that the outputs need count, so the refusal takes the memory of a graph at the limit."""
+    refusal = confined(command, saved(tmp_path, calls(40, 2)), "-o", tmp_path / "output", megabytes=megabytes)
+    assert re.search("unfold|inline", refusal)
     assert not (tmp_path / "output").exists()
 
 
