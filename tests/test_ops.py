@@ -205,7 +205,7 @@ def test_xla_kernels_reach_their_ops_through_the_hlo(space):
 
 
 @pytest.mark.parametrize(
-    ("primitive_type", "flops"), [(11, 600), (20, 600), (21, 0), (27, 0)], ids="f32 f8 s4 u2".split()
+    ("primitive_type", "flops"), [(11, 600), (20, 600), (21, 0), (27, 0)], ids=["f32", "f8", "s4", "u2"]
 )
 def test_only_xlas_arithmetic_on_reals_is_flops(space, primitive_type, flops):
     shape = message((2, primitive_type), (3, 20), (3, 30))
