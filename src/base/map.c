@@ -6,7 +6,7 @@ typedef struct osc_slot {
 } osc_slot;
 
 static osc_slot *slot_for(const osc_map *map, uint64_t key) {
-  uint64_t spread = (key ^ key >> 32) * 0x9e3779b97f4a7c15U;
+  uint64_t spread = osc_spread(key ^ key >> 32);
   size_t at = spread >> (64 - __builtin_ctzll(map->capacity));
   while (map->slots[at].index_plus_one && map->slots[at].key != key)
     at = (at + 1) & (map->capacity - 1);
@@ -47,7 +47,7 @@ typedef struct osc_name_slot {
 } name_slot;
 
 static uint32_t hash_name(osc_str name) {
-  return (uint32_t)(osc_str_hash(name) * 0x9e3779b97f4a7c15U >> 32);
+  return (uint32_t)(osc_spread(osc_str_hash(name)) >> 32);
 }
 
 static size_t home_of(uint32_t hash, size_t slot_count) {

@@ -4,6 +4,11 @@
 
 #include "base/arena.h"
 
+/* Every bit of the number reaches the upper bits of the result. */
+static inline uint64_t osc_spread(uint64_t number) {
+  return number * 0x9e3779b97f4a7c15U;
+}
+
 /* From any 64-bit key to an index. */
 typedef struct {
   struct osc_slot *slots;

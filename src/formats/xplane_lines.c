@@ -83,7 +83,25 @@ typedef struct {
   int64_t occurrences; /* negative unless the event is an aggregate */
 } event_head;
 
-/* Stops once it has what the columns need, which in a usual event is before the stats. */
+static inline const char *read_number(const char *at, const char *end, int number, uint64_t *value) {
+  return at && at != end && *at == number << 3 ? osc_read_varint(at + 1, end, value) : NULL;
+}
+
+/* Nearly every event starts with just the fields that the columns need, in order. */
+static inline bool decode_usual_event(osc_str bytes, event_head *head) {
+  osc_wire wire = osc_wire_of(bytes);
+  uint64_t id;
+  uint64_t offset;
+  uint64_t duration;
+  const char *at = read_number(wire.at, wire.end, XEVENT_METADATA_ID, &id);
+  at = read_number(at, wire.end, XEVENT_OFFSET, &offset);
+  if (!read_number(at, wire.end, XEVENT_DURATION, &duration))
+    return false;
+  *head = (event_head){id, (int64_t)offset, (int64_t)duration, -1};
+  return true;
+}
+
+/* Stops once it has what the columns need. */
 static inline bool decode_event(osc_str bytes, event_head *head) {
   const unsigned needed = 1U << XEVENT_METADATA_ID | 1U << XEVENT_OFFSET | 1U << XEVENT_DURATION;
   unsigned seen = 0;
@@ -137,7 +155,7 @@ static void decode_chunk(void *context, size_t chunk_index, unsigned worker) {
     if (field.number != XLINE_EVENTS)
       continue;
     event_head head;
-    bool sound = decode_event(field.bytes, &head);
+    bool sound = decode_usual_event(field.bytes, &head) || decode_event(field.bytes, &head);
     size_t label = osc_id_table_get(&plane.labels, head.metadata_id);
     if (label == OSC_NONE) {
       label = plane.unnamed_label;

@@ -1,6 +1,6 @@
 #include "model/relabel.h"
 
-enum { RECENT_BITS = 14, RECENT_COUNT = 1 << RECENT_BITS, SLICE_EVENTS = 1 << 17 };
+enum { RECENT_BITS = 14, RECENT_COUNT = 1 << RECENT_BITS, SLICE_EVENTS = 1 << 16 };
 
 static size_t find_or_add(osc_relabeler *r, osc_label label) {
   /* Names are long and already shared, so their address stands for them. */
@@ -33,11 +33,10 @@ static bool is_same_label(const osc_label *a, const osc_label *b) {
 }
 
 static size_t recent_slot(const osc_label *label) {
-  const uint64_t spread = 0x9e3779b97f4a7c15U;
-  uint64_t hash = ((uintptr_t)label->name.data + label->flags) * spread;
-  hash = (hash + (uintptr_t)label->op.data) * spread;
-  hash = (hash + (uintptr_t)label->hlo.data) * spread;
-  return (hash + (uintptr_t)label->launch.data) * spread >> (64 - RECENT_BITS);
+  uint64_t hash = osc_spread((uintptr_t)label->name.data + label->flags);
+  hash = osc_spread(hash + (uintptr_t)label->op.data);
+  hash = osc_spread(hash + (uintptr_t)label->hlo.data);
+  return osc_spread(hash + (uintptr_t)label->launch.data) >> (64 - RECENT_BITS);
 }
 
 void osc_set_label(osc_relabeler *r, size_t index, osc_label label) {

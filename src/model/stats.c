@@ -103,8 +103,10 @@ static inline osc_word word_for(const osc_dictionary *dictionary, uint64_t id) {
   return index < dictionary->words.count ? dictionary->words.items[index] : (osc_word){{"", 0}, OSC_STAT_OTHER};
 }
 
-__attribute__((always_inline)) static inline void decode_value(const osc_dictionary *dictionary, const osc_field *field,
-                                                               osc_stat *stat) {
+__attribute__((always_inline)) static inline void fill_stat(const osc_dictionary *dictionary, osc_word word,
+                                                            const osc_field *field, osc_stat *stat) {
+  stat->name = word.text;
+  stat->key = word.key;
   switch (field->number) {
   case XSTAT_REAL:
     stat->type = OSC_REAL;
@@ -125,15 +127,17 @@ __attribute__((always_inline)) static inline void decode_value(const osc_diction
     stat->text = word_for(dictionary, field->value).text;
     break;
   default:
+    stat->type = OSC_NO_VALUE;
     break;
   }
 }
 
-__attribute__((always_inline)) static inline void decode_stat(const osc_dictionary *dictionary, osc_str message,
-                                                              osc_stat *stat) {
+/* Gives the name first, so that the value can be stored in its place at once, or skipped. */
+__attribute__((always_inline)) static inline osc_word split_stat(const osc_dictionary *dictionary, osc_str message,
+                                                                 osc_field *value) {
   uint64_t id = 0;
-  stat->type = OSC_NO_VALUE;
   osc_wire wire = osc_wire_of(message);
+  *value = (osc_field){0};
   /* Writers put the id first, and it is nearly always one byte. */
   if (message.size >= 2 && message.data[0] == XSTAT_ID << 3 && (uint8_t)message.data[1] < 0x80) {
     id = (uint8_t)message.data[1];
@@ -142,44 +146,47 @@ __attribute__((always_inline)) static inline void decode_stat(const osc_dictiona
   for (osc_field field; !osc_wire_done(&wire) && osc_wire_next(&wire, &field);) {
     if (field.number == XSTAT_ID)
       id = field.value;
-    else
-      decode_value(dictionary, &field, stat);
+    else if (field.number <= XSTAT_REFERENCE)
+      *value = field;
   }
-  osc_word word = word_for(dictionary, id);
-  stat->name = word.text;
-  stat->key = word.key;
+  return word_for(dictionary, id);
 }
 
 osc_stat osc_decode_stat(const osc_dictionary *dictionary, osc_str message) {
   osc_stat stat = {0};
-  decode_stat(dictionary, message, &stat);
+  osc_field value;
+  osc_word word = split_stat(dictionary, message, &value);
+  fill_stat(dictionary, word, &value, &stat);
   return stat;
 }
 
-osc_stat_cursor osc_stats_at(const osc_label *label, const osc_track *track, size_t index) {
-  osc_wire own = osc_wire_of(osc_str_from(track->records, track->record[index]));
-  uint64_t size = 0;
-  own.at = osc_read_varint(own.at, own.end, &size);
-  own.end = own.at ? own.at + size : NULL;
-  return (osc_stat_cursor){track->dictionary, osc_wire_of(label->shared_stats), own};
-}
-
-osc_stat_cursor osc_stats_of(const osc_trace *trace, osc_ref event) {
-  return osc_stats_at(osc_label_of(trace, event), osc_track_of(trace, event), event.index);
-}
-
-__attribute__((always_inline)) static inline bool next_stat(osc_stat_cursor *cursor, osc_stat *stat) {
-  osc_field field;
-  bool found = !osc_wire_done(&cursor->shared) && osc_wire_next_message(&cursor->shared, XMETADATA_STATS, &field.bytes);
-  while (!found && osc_wire_next(&cursor->own, &field))
-    found = field.number == XEVENT_STATS;
-  if (found)
-    decode_stat(cursor->dictionary, field.bytes, stat);
-  return found;
+__attribute__((always_inline)) static inline bool next_encoded(osc_stat_cursor *cursor, osc_str *message) {
+  if (!osc_wire_done(&cursor->shared)) {
+    /* Through copies, so that the cursor itself can stay in registers. */
+    osc_wire shared = cursor->shared;
+    osc_str found;
+    bool any = osc_wire_next_message(&shared, XMETADATA_STATS, &found);
+    cursor->shared.at = any ? shared.at : shared.end;
+    if (any) {
+      *message = found;
+      return true;
+    }
+  }
+  for (osc_field field; osc_wire_next(&cursor->own, &field);) {
+    if (field.number == XEVENT_STATS) {
+      *message = field.bytes;
+      return true;
+    }
+  }
+  return false;
 }
 
 bool osc_next_stat(osc_stat_cursor *cursor, osc_stat *stat) {
-  return next_stat(cursor, stat);
+  osc_str message;
+  if (!next_encoded(cursor, &message))
+    return false;
+  *stat = osc_decode_stat(cursor->dictionary, message);
+  return true;
 }
 
 int64_t osc_stat_integer(const osc_stat *stat, int64_t otherwise) {
@@ -206,9 +213,11 @@ double osc_stat_real(const osc_stat *stat, double otherwise) {
 
 void osc_read_facts(osc_stat_cursor cursor, osc_facts *facts) {
   facts->present = 0;
-  for (osc_stat stat = {0}; next_stat(&cursor, &stat);) {
-    facts->stats[stat.key] = stat;
-    facts->present |= UINT64_C(1) << stat.key;
+  for (osc_str message; next_encoded(&cursor, &message);) {
+    osc_field value;
+    osc_word word = split_stat(cursor.dictionary, message, &value);
+    fill_stat(cursor.dictionary, word, &value, &facts->stats[word.key]);
+    facts->present |= UINT64_C(1) << word.key;
   }
 }
 
@@ -219,8 +228,14 @@ osc_str osc_fact_text(const osc_facts *facts, osc_stat_key key) {
 }
 
 int64_t osc_integer_of(osc_stat_cursor cursor, osc_stat_key key) {
-  for (osc_stat stat = {0}; next_stat(&cursor, &stat);)
-    if (stat.key == key)
-      return osc_stat_integer(&stat, OSC_UNKNOWN);
+  for (osc_str message; next_encoded(&cursor, &message);) {
+    osc_field value;
+    osc_word word = split_stat(cursor.dictionary, message, &value);
+    if (word.key != key)
+      continue;
+    osc_stat stat;
+    fill_stat(cursor.dictionary, word, &value, &stat);
+    return osc_stat_integer(&stat, OSC_UNKNOWN);
+  }
   return OSC_UNKNOWN;
 }

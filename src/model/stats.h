@@ -129,8 +129,18 @@ typedef struct {
   osc_wire own;
 } osc_stat_cursor;
 
-osc_stat_cursor osc_stats_at(const osc_label *label, const osc_track *track, size_t index);
-osc_stat_cursor osc_stats_of(const osc_trace *trace, osc_ref event);
+static inline osc_stat_cursor osc_stats_at(const osc_label *label, const osc_track *track, size_t index) {
+  osc_wire own = osc_wire_of(osc_str_from(track->records, track->record[index]));
+  uint64_t size = 0;
+  own.at = osc_read_varint(own.at, own.end, &size);
+  own.end = own.at ? own.at + size : NULL;
+  return (osc_stat_cursor){track->dictionary, osc_wire_of(label->shared_stats), own};
+}
+
+static inline osc_stat_cursor osc_stats_of(const osc_trace *trace, osc_ref event) {
+  return osc_stats_at(osc_label_of(trace, event), osc_track_of(trace, event), event.index);
+}
+
 bool osc_next_stat(osc_stat_cursor *cursor, osc_stat *stat);
 
 /* A number may be stored as any numeric type, or as text. */

@@ -173,7 +173,7 @@ static double as_number(osc_cell cell) {
 
 static uint64_t extend_hash(uint64_t hash, osc_cell cell) {
   double number = as_number(cell) + 0.0;
-  return hash * 0x9e3779b97f4a7c15U + osc_str_hash(isnan(number) ? cell.text : OSC_BYTES_OF(number));
+  return osc_spread(hash) + osc_str_hash(isnan(number) ? cell.text : OSC_BYTES_OF(number));
 }
 
 static void index_row(const virtual_table *t, hash_index *index, osc_sql_cursor *at) {

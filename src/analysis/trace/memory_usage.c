@@ -117,8 +117,8 @@ static void derive_usage(osc_allocator *allocator) {
 
 static void find_peak(const osc_trace *trace, osc_allocator *allocator) {
   allocator->derived = true;
-  OSC_EACH (event, &allocator->events)
-    allocator->derived &= event->usage == OSC_UNKNOWN;
+  for (size_t i = 0; i < allocator->events.count && allocator->derived; i++)
+    allocator->derived = allocator->events.items[i].usage == OSC_UNKNOWN;
   if (allocator->derived)
     derive_usage(allocator);
   allocator->peak = OSC_UNKNOWN;
@@ -175,6 +175,10 @@ static void deal_events(const reading *r, size_t chunks, allocator_set *all) {
   OSC_EACH (allocator, &all->allocators)
     allocator->events.items =
         allocator == busiest ? r->read : osc_resize(arena, NULL, allocator->events.capacity, sizeof *r->read);
+  if (all->allocators.count == 1) {
+    busiest->events.count = busiest->events.capacity;
+    return;
+  }
   size_t *whole_of = OSC_NEW(arena, size_t, OSC_MIN(r->events.count, CHUNK_EVENTS));
   for (size_t chunk = 0; whole_of && chunk < chunks && !arena->failed; chunk++) {
     const osc_allocators *parts = &r->by_chunk[chunk].allocators;

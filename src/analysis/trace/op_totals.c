@@ -158,7 +158,7 @@ static int64_t runs_added(const osc_analysis *a, run_counter *counter, size_t ro
   if (label->flags & OSC_FIRST_OF_RUN || (!total->on_device && !(label->flags & OSC_XLA)))
     return total->count;
   /* Each XLA program that holds the op runs it by itself. */
-  uint64_t op = (uint64_t)label->program_id * 0x9e3779b97f4a7c15U + row;
+  uint64_t op = osc_spread((uint64_t)label->program_id) + row;
   size_t piece = OSC_GROUP(a->arena, &counter->pieces, OSC_BYTES_OF(op), label->hlo,
                            total->on_device ? label->name : OSC_NO_STR, label->launch);
   if (piece == counter->piece_counts.count)

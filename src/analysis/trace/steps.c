@@ -96,8 +96,12 @@ static osc_step *last_started(const osc_steps *steps, int64_t time, bool on_host
 }
 
 /* Work that was asked for in a step lengthens it. Work asked for before a step holds it up. */
-static void wait_for(osc_steps *steps, osc_dispatch work) {
-  osc_step *step = last_started(steps, work.called, true);
+static void wait_for(osc_steps *steps, osc_dispatch work, osc_step **latest) {
+  osc_step *step = *latest;
+  bool is_same_step =
+      step && step->host.start <= work.called && (step == &OSC_LAST(steps) || work.called < step[1].host.start);
+  if (!is_same_step)
+    step = *latest = last_started(steps, work.called, true);
   if (step && work.called < step->host.end) {
     step->span.end = OSC_MAX(step->span.end, work.end);
     return;
@@ -108,12 +112,13 @@ static void wait_for(osc_steps *steps, osc_dispatch work) {
 }
 
 static void follow_the_device(const osc_trace *trace, osc_steps *steps) {
+  osc_step *latest = NULL;
   OSC_EACH (dispatch, &trace->dispatches)
-    wait_for(steps, *dispatch);
+    wait_for(steps, *dispatch, &latest);
   OSC_EACH (track, &trace->tracks)
     for (size_t i = 0; track->launch && i < track->count; i++)
       if (osc_ref_valid(track->launch[i]) && osc_label_at(trace, track, i)->kind == OSC_KERNEL)
-        wait_for(steps, (osc_dispatch){osc_start_of(trace, track->launch[i]), osc_end_at(track, i)});
+        wait_for(steps, (osc_dispatch){osc_start_of(trace, track->launch[i]), osc_end_at(track, i)}, &latest);
   OSC_EACH (step, steps) {
     if (step > steps->items) {
       /* Steps that overlap on the host, as a server's requests do, keep their own starts. */

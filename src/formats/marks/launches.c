@@ -75,7 +75,8 @@ static void inherit_from_op(osc_relabeler *r, const linking *l, size_t index, co
   label.type = op->type;
   label.flags &= ~(unsigned)(OSC_FIRST_OF_RUN | OSC_LATER_IN_RUN);
   label.flags |= op->flags & (OSC_EAGER | OSC_IN_BACKWARD_PASS);
-  label.flags |= atomic_exchange(&l->op_seen[cause->call.track][cause->op], true) ? OSC_LATER_IN_RUN : OSC_FIRST_OF_RUN;
+  atomic_bool *seen = &l->op_seen[cause->call.track][cause->op];
+  label.flags |= atomic_load(seen) || atomic_exchange(seen, true) ? OSC_LATER_IN_RUN : OSC_FIRST_OF_RUN;
   osc_set_label(r, index, label);
 }
 
