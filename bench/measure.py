@@ -5,7 +5,6 @@ import os
 import statistics
 import subprocess
 import tempfile
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,25 +26,25 @@ def tool(environment: str, program: str = "python") -> Path:
     return ROOT / "build" / "env" / environment / "bin" / program
 
 
-def run(*command: object, patience: float = 3600) -> Cost:
+def run(*command: object, patience: float | None = None) -> Cost:
     """Stops the program after `patience` seconds. The peak is its resident size, which counts mapped files too."""
     # XProf keeps results in the temporary folder, keyed by content, so each run gets an empty one.
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as errors:
-        arguments = [str(part) for part in command]
+        # A process starts with its parent's peak, so the parent has to be smaller than this one.
+        peak_file = Path(scratch, "peak")
+        meter = ["/usr/bin/time", "--quiet", "--format=%M", f"--output={peak_file}"]
+        limit = ["timeout", "--foreground", "--signal=KILL", patience] if patience else []
+        arguments = [str(part) for part in (*meter, *limit, *command)]
         start = time.perf_counter()
-        process = subprocess.Popen(
+        status = subprocess.call(
             arguments, stdout=subprocess.DEVNULL, stderr=errors, env={**os.environ, "TMPDIR": scratch}
         )
-        timer = threading.Timer(patience, process.kill)
-        timer.start()
-        _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
-        timer.cancel()
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode and seconds < patience:
+        finished = not patience or seconds < patience
+        if status and finished:
             errors.seek(0)
             raise RuntimeError(f"{command} failed:\n{errors.read().decode()[-2000:]}")
-    return Cost(seconds, usage.ru_maxrss * 1024, finished=seconds < patience)
+        return Cost(seconds, int(peak_file.read_text()) * 1024, finished)
 
 
 def typical(costs: list[Cost]) -> Cost:
