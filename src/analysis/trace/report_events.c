@@ -34,12 +34,18 @@ static const osc_column event_columns[] = {
 static const osc_table_shape summary_shape = OSC_SHAPE(NULL, NULL, summary_row, summary_columns, 0);
 static const osc_table_shape events_shape = OSC_SHAPE("events", "Events", event_row, event_columns, 50);
 
+/* The start is kept beside the event, as looking it up on one of thousands of tracks misses the cache. */
+typedef struct {
+  int64_t start;
+  osc_ref event;
+} track_head;
+
 typedef struct {
   const osc_trace *trace;
   osc_query query;
   osc_steps steps;
   bool *label_wanted;
-  osc_refs heap; /* each track's next event, the earliest on top */
+  OSC_VEC(track_head) heap; /* each track's next event, the earliest on top */
   event_row row;
 } event_stream;
 
@@ -51,26 +57,27 @@ static bool is_wanted(const event_stream *s, osc_ref event) {
 }
 
 /* Moves to the first wanted event from here on; false if there is none. */
-static bool seek(const event_stream *s, osc_ref *event) {
-  size_t count = osc_track_of(s->trace, *event)->count;
-  while (event->index < count && !is_wanted(s, *event))
-    event->index++;
-  return event->index < count;
+static bool seek(const event_stream *s, track_head *head) {
+  const osc_track *track = osc_track_of(s->trace, head->event);
+  while (head->event.index < track->count && !is_wanted(s, head->event))
+    head->event.index++;
+  if (head->event.index == track->count)
+    return false;
+  head->start = track->start[head->event.index];
+  return true;
 }
 
-static bool comes_first(const osc_trace *trace, osc_ref a, osc_ref b) {
-  int64_t a_start = osc_start_of(trace, a);
-  int64_t b_start = osc_start_of(trace, b);
-  return a_start != b_start ? a_start < b_start : a.track < b.track;
+static bool comes_first(track_head a, track_head b) {
+  return a.start != b.start ? a.start < b.start : a.event.track < b.event.track;
 }
 
 static void sift_down(event_stream *s, size_t at) {
-  osc_ref *heap = s->heap.items;
+  track_head *heap = s->heap.items;
   for (size_t child = 2 * at + 1; child < s->heap.count; at = child, child = 2 * at + 1) {
-    child += child + 1 < s->heap.count && comes_first(s->trace, heap[child + 1], heap[child]);
-    if (!comes_first(s->trace, heap[child], heap[at]))
+    child += child + 1 < s->heap.count && comes_first(heap[child + 1], heap[child]);
+    if (!comes_first(heap[child], heap[at]))
       return;
-    osc_ref parent = heap[at];
+    track_head parent = heap[at];
     heap[at] = heap[child];
     heap[child] = parent;
   }
@@ -80,8 +87,8 @@ static const void *next_event(void *stream) {
   event_stream *s = stream;
   if (s->heap.count == 0)
     return NULL;
-  osc_ref event = s->heap.items[0];
-  s->heap.items[0].index++;
+  osc_ref event = s->heap.items[0].event;
+  s->heap.items[0].event.index++;
   if (!seek(s, &s->heap.items[0]))
     s->heap.items[0] = s->heap.items[--s->heap.count];
   sift_down(s, 0);
@@ -111,10 +118,10 @@ osc_status osc_report_events(const osc_analysis *a, osc_report *report, osc_erro
   OSC_TRY(osc_check_chosen_steps(a->query, &s->steps, error));
   summary_row summary = {0};
   for (uint32_t track = 0; track < trace->tracks.count; track++) {
-    osc_ref event = {track, 0};
-    if (seek(s, &event))
-      OSC_PUSH(a->arena, &s->heap, event);
-    for (; event.index < trace->tracks.items[track].count; event.index++)
+    track_head head = {.event = {track, 0}};
+    if (seek(s, &head))
+      OSC_PUSH(a->arena, &s->heap, head);
+    for (osc_ref event = head.event; event.index < trace->tracks.items[track].count; event.index++)
       summary.events += is_wanted(s, event);
   }
   for (size_t at = s->heap.count; at-- > 0;)
