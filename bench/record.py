@@ -10,7 +10,7 @@ import tempfile
 
 from measure import OPSCOPE, ROOT, WORK, check, print_table, tool
 
-PAIRS = 3
+PAIRS = 7
 BLOCKS_A_PHASE = 60
 STEPS_A_BLOCK = {"keras": 2, "function": 6}
 # The first blocks of a phase hold its one-time costs, such as tracing or saving.
