@@ -140,6 +140,15 @@ void osc_file_forget(const osc_file *file, osc_str range) {
   madvise((void *)(range.data - into_page), range.size + into_page, MADV_DONTNEED);
 }
 
+void osc_file_forget_behind(const osc_file *file, osc_str range) {
+  enum { MAPPED_TOGETHER = 2 << 20 };
+  uintptr_t offset = (uintptr_t)range.data - (uintptr_t)file->stored.data;
+  if (offset >= file->stored.size)
+    return;
+  size_t neighbours = OSC_MIN(offset, MAPPED_TOGETHER);
+  osc_file_forget(file, (osc_str){range.data - neighbours, range.size + neighbours});
+}
+
 static void begin_member(osc_stream *stream) {
   isal_inflate_init(&stream->inflater->state);
   stream->inflater->state.crc_flag = stream->file->zlib ? ISAL_ZLIB : ISAL_GZIP;
@@ -195,9 +204,10 @@ bool osc_stream_next(osc_stream *stream) {
   osc_str rest = osc_str_from(stream->file->stored, stream->consumed);
   if (stream->inflater) {
     stream->piece = (osc_str){(const char *)stream->inflater->output, inflate_piece(stream)};
-    osc_file_forget(stream->file, osc_str_head(rest, stream->consumed - (stream->file->stored.size - rest.size)));
+    osc_file_forget_behind(stream->file,
+                           osc_str_head(rest, stream->consumed - (stream->file->stored.size - rest.size)));
   } else {
-    osc_file_forget(stream->file, stream->piece);
+    osc_file_forget_behind(stream->file, stream->piece);
     stream->piece = osc_str_head(rest, stream->piece_size);
     stream->consumed += stream->piece.size;
   }

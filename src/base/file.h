@@ -34,6 +34,9 @@ size_t osc_inflate_start(osc_str zlib, char *start, uint32_t size);
 /* Lets the system reclaim the pages under `range`, which stays readable. */
 void osc_file_forget(const osc_file *file, osc_str range);
 
+/* For a reader that moves forward. Touching a page also maps its neighbours, some of which were forgotten before. */
+void osc_file_forget_behind(const osc_file *file, osc_str range);
+
 /* The first `size` bytes of the content, or fewer. */
 osc_str osc_file_head(osc_arena *arena, const osc_file *file, size_t size);
 

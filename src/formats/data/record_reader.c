@@ -44,7 +44,7 @@ static bool have(osc_record_reader *r, uint64_t size) {
 }
 
 static void release_pages(osc_record_reader *r) {
-  osc_file_forget(&r->file, osc_str_from(osc_str_head(r->file.stored, r->position), r->released));
+  osc_file_forget_behind(&r->file, osc_str_from(osc_str_head(r->file.stored, r->position), r->released));
   r->released = r->position;
 }
 
@@ -121,7 +121,7 @@ static payload_check check_payload(osc_record_reader *r, uint64_t length) {
   if (length > LONG_RECORD && !is_compressed(r)) {
     for (osc_str rest = osc_str_from(r->window, HEADER_SIZE); rest.size && check.tail_size < sizeof check.tail;) {
       check_piece(&check, osc_str_head(rest, RELEASE_EVERY), &left);
-      osc_file_forget(&r->file, osc_str_head(rest, RELEASE_EVERY));
+      osc_file_forget_behind(&r->file, osc_str_head(rest, RELEASE_EVERY));
       rest = osc_str_from(rest, RELEASE_EVERY);
     }
     return check;
