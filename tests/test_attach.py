@@ -212,7 +212,9 @@ def test_a_port_that_is_not_grpc(tmp_path):
 
 def test_another_grpc_service_and_its_text_stay_harmless(tmp_path):
     with serving({}) as address:
-        assert "has no profiler" in attach(tmp_path, address, status=3).stderr
+        # The refusal races with the request.
+        for _ in range(30):
+            assert "has no profiler" in attach(tmp_path, address, status=3).stderr
     with serving({"Profile": lambda _, context: context.abort(grpc.StatusCode.INTERNAL, "\x1b[2J50% é")}) as address:
         assert "?[2J50% é (gRPC status 13)" in attach(tmp_path, address, status=3).stderr
 

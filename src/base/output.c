@@ -120,7 +120,7 @@ osc_status osc_make_folder(const char *folder, osc_error *error) {
   struct stat made;
   if (stat(folder, &made) == 0 && S_ISDIR(made.st_mode))
     return OSC_OK;
-  return osc_fail(error, OSC_IO, "%s: cannot make the folder: %s", folder, strerror(cause));
+  return osc_fail(error, OSC_IO, "%s: cannot make the folder: %s", folder, strerror(cause ? cause : errno));
 }
 
 static osc_status put_bytes(void *context, FILE *out, osc_error *error) {

@@ -142,6 +142,9 @@ static const char *explain_failure(const session *s, const osc_grpc_result *resu
   switch (result->outcome) {
   case OSC_GRPC_REFUSED:
     return explain_refusal(s, result);
+  case OSC_GRPC_TURNED_AWAY:
+    return "this server turned the call away unread, as one does that has no profiler; give the port of "
+           "tf.profiler.experimental.server.start(PORT)";
   case OSC_GRPC_UNREACHABLE:
     return osc_printf(s->arena,
                       "cannot connect: %s. The program must be running, and have called "

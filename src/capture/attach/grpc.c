@@ -152,14 +152,18 @@ static bool is_one_message(osc_str body) {
 static void explain_failure(call *c, CURLcode code) {
   long cause = 0;
   curl_off_t time_to_connect = 0;
+  curl_off_t sent = 0;
   c->client->api.curl_easy_getinfo(c->handle, CURLINFO_OS_ERRNO, &cause);
   c->client->api.curl_easy_getinfo(c->handle, CURLINFO_CONNECT_TIME_T, &time_to_connect);
+  c->client->api.curl_easy_getinfo(c->handle, CURLINFO_SIZE_UPLOAD_T, &sent);
   bool timed_out = code == CURLE_OPERATION_TIMEDOUT;
   c->result.message = c->client->api.curl_easy_strerror(code);
   if (code == CURLE_COULDNT_CONNECT && cause)
     c->result.message = osc_printf(c->client->arena, "%s", strerror((int)cause));
   if (code == CURLE_COULDNT_CONNECT || code == CURLE_COULDNT_RESOLVE_HOST || (timed_out && time_to_connect == 0))
     c->result.outcome = OSC_GRPC_UNREACHABLE;
+  else if (code == CURLE_HTTP2_STREAM && sent == 0)
+    c->result.outcome = OSC_GRPC_TURNED_AWAY;
   else
     c->result.outcome = timed_out ? OSC_GRPC_TIMED_OUT : OSC_GRPC_BROKEN;
 }

@@ -7,7 +7,8 @@
 typedef enum {
   OSC_GRPC_UNDER_WAY,
   OSC_GRPC_ANSWERED,
-  OSC_GRPC_REFUSED, /* with a status other than OK */
+  OSC_GRPC_REFUSED,     /* with a status other than OK */
+  OSC_GRPC_TURNED_AWAY, /* before the request was sent, in which case libcurl drops the status */
   OSC_GRPC_UNREACHABLE,
   OSC_GRPC_TIMED_OUT,
   OSC_GRPC_BROKEN /* the connection was lost, or the answer is not gRPC */
