@@ -39,6 +39,7 @@ endif()
 if(OPSCOPE_SANITIZE_THREADS)
   add_compile_options(-O0 -g1 -fsanitize=thread)
   add_link_options(-fsanitize=thread)
+  add_compile_definitions(OSC_THREAD_SANITIZER)
 endif()
 
 find_package(Threads REQUIRED)

@@ -27,6 +27,19 @@ static atomic_bool is_installed;
 static struct sigaction earlier_action;
 static size_t page_size;
 
+#ifdef OSC_THREAD_SANITIZER
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
+#endif
+
+/* Other threads may be reading these pages. The kernel swaps them in one step, but the sanitizer takes any mapping for
+ * a write, and so this one for a race. */
+static void hide_from_sanitizer(bool hidden) {
+#ifdef OSC_THREAD_SANITIZER
+  (hidden ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)(__FILE__, __LINE__);
+#endif
+}
+
 static bool replace_with_zeros(osc_guard *guard, const void *address) {
   const char *start = guard->start;
   size_t size = guard->size;
@@ -36,7 +49,10 @@ static bool replace_with_zeros(osc_guard *guard, const void *address) {
   guard->met_fault = true;
   offset -= offset % page_size;
   int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
-  return mmap((void *)(start + offset), size - offset, PROT_READ, flags, -1, 0) != MAP_FAILED;
+  hide_from_sanitizer(true);
+  void *zeros = mmap((void *)(start + offset), size - offset, PROT_READ, flags, -1, 0);
+  hide_from_sanitizer(false);
+  return zeros != MAP_FAILED;
 }
 
 static void pass_on(int number, siginfo_t *info, void *context) {
