@@ -28,6 +28,8 @@ if(OPSCOPE_SANITIZE)
                       -fno-omit-frame-pointer)
   # The sanitizer looks for the C++ runtime only at the start, and ONNX Runtime, which throws, is loaded later.
   add_link_options(-fsanitize=address,undefined -lstdc++)
+  # Relocating the sanitizers' tables would be a quarter of each short test's time.
+  add_link_options(-no-pie)
   add_compile_definitions(OSC_ADDRESS_SANITIZER)
 endif()
 if(OPSCOPE_FUZZ)

@@ -101,7 +101,8 @@ def test_a_window_keeps_the_events_that_overlap_it(space):
 
 def test_go_opens_the_pprof_profile(tmp_path):
     run("export", FIXTURES / "healthy", "-o", tmp_path / "ops.pprof")
-    command = ["go", "tool", "pprof", "-top", "-unit=us", "-symbolize=none", tmp_path / "ops.pprof"]
+    # Debian's Go comes with pprof built. A newer one on the PATH would take a minute to build it.
+    command = ["/usr/bin/go", "tool", "pprof", "-top", "-unit=us", "-symbolize=none", tmp_path / "ops.pprof"]
     top = subprocess.run(
         command, capture_output=True, text=True, check=True, env={"HOME": tmp_path, **os.environ}
     ).stdout

@@ -122,6 +122,7 @@ def test_a_file_that_shrinks_while_it_is_read(long_profile, lost_bytes):
 
 
 @pytest.mark.parametrize("change", ["appended to", "replaced"])
+@pytest.mark.slow
 def test_a_file_that_grows_or_is_replaced_is_read_as_it_was(long_profile, tmp_path, change):
     expected = run("events", long_profile, "--csv").stdout
     with start("events", long_profile, "--csv") as process:

@@ -2,11 +2,14 @@
 
 import sys
 
+import pytest
 from harness import ROOT, by, report, summary, table
 from pytest import approx
 
 sys.path.append(str(ROOT / "bench"))
 from synthetic_profiles import KERNELS_A_STEP, STEP_TIME, write_gpu_profile
+
+STREAM_STEPS = 180
 
 
 def test_nesting_ten_thousand_deep(space):
@@ -53,17 +56,29 @@ def test_kernels_of_a_long_stream_keep_their_ops(space):
     }
 
 
-def test_a_stream_that_is_cut_into_slices_at_any_thread_count(tmp_path):
-    steps = 180
-    write_gpu_profile(tmp_path / "host.xplane.pb", steps)
+@pytest.fixture(scope="module")
+def long_stream(tmp_path_factory):
+    """Long enough to be cut into slices, which threads share."""
+    folder = tmp_path_factory.mktemp("stream")
+    write_gpu_profile(folder / "host.xplane.pb", STREAM_STEPS)
+    return folder
+
+
+def test_a_sliced_stream_has_exact_ops_at_a_high_thread_count(long_stream):
     slot = STEP_TIME // (KERNELS_A_STEP + 2)
-    expected = [steps * (slot * (2 + index % 7) // 10) / 1e6 for index in range(KERNELS_A_STEP)]
-    ops = table("ops", tmp_path, "--filter", "side=device", "--jobs", "4")
+    expected = [STREAM_STEPS * (slot * (2 + index % 7) // 10) / 1e6 for index in range(KERNELS_A_STEP)]
+    ops = table("ops", long_stream, "--filter", "side=device", "--jobs", "4")
     assert sorted(row["total_us"] for row in ops) == approx(sorted(expected))
-    assert {row["count"] for row in ops} == {steps}
-    overview = report(tmp_path, "--jobs", "4")
-    assert by("part", overview["tables"]["breakdown"])["host_compute"]["time_us"] == 0
-    assert overview == report(tmp_path, "--jobs", "1")
+    assert {row["count"] for row in ops} == {STREAM_STEPS}
+
+
+def test_a_sliced_stream_has_no_host_compute_at_a_high_thread_count(long_stream):
+    assert by("part", table("overview", long_stream, "--jobs", "4"))["host_compute"]["time_us"] == 0
+
+
+@pytest.mark.slow
+def test_a_sliced_stream_gives_the_same_overview_on_one_thread(long_stream):
+    assert report(long_stream, "--jobs", "1") == report(long_stream, "--jobs", "4")
 
 
 def test_allocators_that_take_turns(space):

@@ -387,6 +387,7 @@ def test_onnx_and_tflite(tmp_path):
         assert training["peak_bytes"] == near(5.5 * TENSOR + 9 * MATRIX, 0.6 * TENSOR)
 
 
+@pytest.mark.slow
 def test_a_long_chain(tmp_path):
     chain = [(f"n{i + 1}", "Exp", [f"n{i}"]) for i in range(100_000)]
     path = text_graph(tmp_path / "graph.pbtxt", placeholder_node("n0", BATCH, WIDTH), *chain)
@@ -423,6 +424,7 @@ def test_a_folder_gives_its_profile_before_its_model(tmp_path):
     assert summary("memory", tmp_path) == summary("memory", FIXTURES / "leak")
 
 
+@pytest.mark.slow
 def test_against_a_real_run(tmp_path):
     workload = [sys.executable, ROOT / "bench" / "memory_workload.py", tmp_path]
     subprocess.run([*workload, "small MLP", "keras", "8192", "adam", "float32"], check=True, capture_output=True)

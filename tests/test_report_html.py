@@ -48,6 +48,7 @@ def test_it_opens_from_disk_and_hostile_names_stay_text(tmp_path, visit):
     assert page.title() != "ran"
 
 
+@pytest.mark.slow
 def test_large_tables_are_cut_to_fit_and_it_says_so(space, tmp_path):
     count = 30_000
     stream = space.gpu()
@@ -73,6 +74,7 @@ def test_a_large_timeline_is_thinned_and_the_page_says_so(tmp_path, visit):
     expect(visit((tmp_path / "report.html").as_uri()).get_by_text(note)).to_be_visible()
 
 
+@pytest.mark.slow
 def test_long_curves_are_thinned_and_keep_their_ends(tmp_path):
     count = 150_000
     with (tmp_path / "events.out.tfevents.1").open("wb") as file:
