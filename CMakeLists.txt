@@ -24,8 +24,8 @@ if(OPSCOPE_WERROR)
   add_compile_options(-Werror)
 endif()
 if(OPSCOPE_SANITIZE)
-  add_compile_options(-O1 -g1 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer)
+  add_compile_options($<$<CONFIG:Release>:-O1> -g1 -fsanitize=address,undefined,float-cast-overflow
+                      -fno-sanitize-recover=all -fno-omit-frame-pointer)
   # The sanitizer looks for the C++ runtime only at the start, and ONNX Runtime, which throws, is loaded later.
   add_link_options(-fsanitize=address,undefined -lstdc++)
   # Relocating the sanitizers' tables would be a quarter of each short test's time.
@@ -72,6 +72,8 @@ load_when_needed(libopscope OSC_SNAPPY_LIBRARY snappy-c.h snappy)
 load_when_needed(libopscope OSC_SQLITE_LIBRARY sqlite3.h sqlite3)
 load_when_needed(libopscope OSC_PNG_LIBRARY png.h png)
 load_when_needed(libopscope OSC_JPEG_LIBRARY jpeglib.h jpeg)
+# Unoptimised, it would measure its own overhead and call that the CPU's peak.
+set_source_files_properties(src/base/cpu_speed.c PROPERTIES COMPILE_OPTIONS -O2)
 set_source_files_properties(src/api/opscope.c PROPERTIES COMPILE_DEFINITIONS OSC_VERSION="${PROJECT_VERSION}")
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS src/cli/*.c src/server/*.c src/capture/*.c)

@@ -1,10 +1,13 @@
 """`confusion` against scikit-learn, on arrays that NumPy saves."""
 
+import json
+import subprocess
+
 import numpy as np
 import pytest
 from data_support import FOREIGN_FILES
 from harness import report, run, summary, table
-from sklearn import metrics
+from record_support import JAX_PYTHON, PROGRAMS
 
 RANDOM = np.random.default_rng(0)
 LABELS = RANDOM.integers(5, size=400)
@@ -18,16 +21,25 @@ def save(folder, labels, predictions):
     return folder / "labels.npy", folder / "predictions.npy"
 
 
-def assert_agrees(paths, labels, predicted):
-    result = report("confusion", *paths)
-    matrix = [list(row.values())[1:] for row in result["tables"]["matrix"]]
-    assert matrix == metrics.confusion_matrix(labels, predicted).tolist()
-    assert result["summary"]["accuracy"] == pytest.approx(metrics.accuracy_score(labels, predicted))
-    for_each_class = metrics.precision_recall_fscore_support(labels, predicted, zero_division=np.nan)
-    for key, expected in zip(["precision", "recall", "f1", "support"], for_each_class, strict=True):
-        np.testing.assert_allclose(np.array([row[key] for row in result["tables"]["classes"]], float), expected)
-    means = metrics.precision_recall_fscore_support(labels, predicted, average="macro", zero_division=0)
-    assert [result["summary"][f"macro_{key}"] for key in ("precision", "recall", "f1")] == pytest.approx(means[:3])
+@pytest.fixture(scope="module")
+def assert_agrees():
+    command = [JAX_PYTHON, PROGRAMS / "sklearn_metrics.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as sklearn:
+
+        def compare(paths, labels, predicted):
+            print(json.dumps(np.array([labels, predicted]).tolist()), file=sklearn.stdin, flush=True)
+            assert_same_figures(report("confusion", *paths), json.loads(sklearn.stdout.readline()))
+
+        yield compare
+
+
+def assert_same_figures(result, expected):
+    assert [list(row.values())[1:] for row in result["tables"]["matrix"]] == expected["matrix"]
+    assert result["summary"]["accuracy"] == pytest.approx(expected["accuracy"])
+    for key, values in zip(["precision", "recall", "f1", "support"], expected["for_each_class"], strict=True):
+        np.testing.assert_allclose(np.array([row[key] for row in result["tables"]["classes"]], float), values)
+    means = [result["summary"][f"macro_{key}"] for key in ("precision", "recall", "f1")]
+    assert means == pytest.approx(expected["means"])
 
 
 FORMS = {
@@ -45,17 +57,17 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_every_form_of_labels_and_predictions(tmp_path, form):
+def test_every_form_of_labels_and_predictions(assert_agrees, tmp_path, form):
     assert_agrees(save(tmp_path, *FORMS[form]), LABELS, PREDICTED)
 
 
-def test_one_score_for_two_classes(tmp_path):
+def test_one_score_for_two_classes(assert_agrees, tmp_path):
     labels, logits = LABELS == 0, SCORES[:, :1]
     for scores in (logits, 1 / (1 + np.exp(-logits))):
         assert_agrees(save(tmp_path, labels, scores), labels, logits[:, 0] > 0)
 
 
-def test_a_class_that_is_never_predicted_or_never_true(tmp_path):
+def test_a_class_that_is_never_predicted_or_never_true(assert_agrees, tmp_path):
     labels, predicted = [-1, 3, 3, 900], [-1, 3, 4, 3]
     assert_agrees(save(tmp_path, labels, predicted), labels, predicted)
 

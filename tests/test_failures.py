@@ -113,6 +113,7 @@ def test_an_interrupted_output_leaves_nothing(long_profile, tmp_path, stop):
 
 
 @pytest.mark.parametrize("lost_bytes", [1, 10**6])
+@pytest.mark.slow
 def test_a_file_that_shrinks_while_it_is_read(long_profile, lost_bytes):
     with start("events", long_profile, "--json") as process:
         process.stdout.read(100)

@@ -212,6 +212,7 @@ def test_a_network_is_the_same_saved_and_frozen(library, tmp_path):
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw", "rmsprop", "lion"])
+@pytest.mark.slow
 def test_a_keras_training_step(optimizer, tmp_path):
     model = sequential(keras, (10,), keras.layers.Dense(6, "relu"), keras.layers.Dense(3))
     model.compile(optimizer, "mse")

@@ -31,6 +31,7 @@ def test_ten_thousand_threads(space):
     assert by("part", result["tables"]["breakdown"])["host_compute"]["time_us"] == threads
 
 
+@pytest.mark.slow
 def test_many_steps_and_as_many_names(space):
     steps = 20_000
     for number in range(steps):
@@ -72,6 +73,7 @@ def test_a_sliced_stream_has_exact_ops_at_a_high_thread_count(long_stream):
     assert {row["count"] for row in ops} == {STREAM_STEPS}
 
 
+@pytest.mark.slow
 def test_a_sliced_stream_has_no_host_compute_at_a_high_thread_count(long_stream):
     assert by("part", table("overview", long_stream, "--jobs", "4"))["host_compute"]["time_us"] == 0
 

@@ -213,6 +213,7 @@ def scan(x, turns):
 
 @pytest.mark.parametrize("functional", [True, False])
 @pytest.mark.parametrize("turns", [10, 1_000_000])
+@pytest.mark.slow
 def test_a_loop_keeps_what_it_stores(tmp_path, turns, functional):
     model = saved(tmp_path, lambda x: scan(x, turns), functional_control_flow=functional)
     # The input, the list, and the stacked copy of it. An array is stacked by a list of its indexes.
@@ -225,6 +226,7 @@ def repeat(x, turns):
 
 
 @pytest.mark.parametrize("turns", [50, 1_000_000])
+@pytest.mark.slow
 def test_training_keeps_every_turn_of_a_loop(tmp_path, turns):
     model = saved(tmp_path, lambda x: repeat(x, turns))
     assert tensor_bytes(*model, "--batch", BATCH) == near(3 * TENSOR + MATRIX)

@@ -63,6 +63,7 @@ def test_large_tables_are_cut_to_fit_and_it_says_so(space, tmp_path):
     assert (tmp_path / "report.html").stat().st_size > 7 * 10**6
 
 
+@pytest.mark.slow
 def test_a_large_timeline_is_thinned_and_the_page_says_so(tmp_path, visit):
     event = '{"ph":"X","name":"work","pid":1,"tid":%d,"ts":%d,"dur":7}'
     events = ",".join(event % (index % 4, 1009 * index) for index in range(500_000))
