@@ -13,8 +13,6 @@ import tf_keras
 from harness import FIXTURES, ROOT, by, report, run, summary, table
 from model_support import building, traced, v1, write
 
-pytestmark = pytest.mark.slow
-
 PEAKS = ["--peak-flops", "1 TFLOP/s", "--peak-bandwidth", "100GB/s"]
 
 

@@ -45,7 +45,6 @@ def frozen(network, batch):
 
 
 @pytest.mark.parametrize("form", ["SavedModel", "frozen graph"])
-@pytest.mark.slow
 def test_onnx_made_by_the_command_that_graph_prints(tmp_path, monkeypatch, form):
     network = build_network()
     source = tmp_path / "source"
@@ -68,7 +67,6 @@ def test_onnx_made_by_the_command_that_graph_prints(tmp_path, monkeypatch, form)
 
 
 @pytest.mark.parametrize("weights", ["float32", "float16", "int8", "int8 with int8 activations"])
-@pytest.mark.slow
 def test_tflite(tmp_path, weights):
     # The converter crashes when it calibrates a loop.
     network = build_network(unroll="activations" in weights)

@@ -98,7 +98,6 @@ def test_attention(tmp_path):
 
 @pytest.mark.parametrize("library", [keras, tf_keras])
 @pytest.mark.parametrize("unroll", [False, True])
-@pytest.mark.slow
 def test_lstm(library, unroll, tmp_path):
     model = sequential(library, (5, 10), library.layers.LSTM(20, unroll=unroll))
     assert totals(exported(model, tmp_path), "--batch", 3)[1:] == (36_000, 2480)
@@ -135,7 +134,6 @@ def test_an_op_that_is_there_for_its_shape_is_left_out(tmp_path):
 
 
 @pytest.mark.parametrize("functional", [True, False])
-@pytest.mark.slow
 def test_long_nested_loops(functional, tmp_path):
     def repeat(turns, stride, work):
         return lambda x: tf.while_loop(lambda i, _: i < turns, lambda i, y: (i + stride, work(y)), [0, x])[1]
@@ -187,7 +185,6 @@ def test_weights_count_once_each(tmp_path):
 
 
 @pytest.mark.parametrize("library", [keras, tf_keras])
-@pytest.mark.slow
 def test_a_network_is_the_same_saved_and_frozen(library, tmp_path):
     layers = library.layers
     model = sequential(
@@ -212,7 +209,6 @@ def test_a_network_is_the_same_saved_and_frozen(library, tmp_path):
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adam", "adamw", "rmsprop", "lion"])
-@pytest.mark.slow
 def test_a_keras_training_step(optimizer, tmp_path):
     model = sequential(keras, (10,), keras.layers.Dense(6, "relu"), keras.layers.Dense(3))
     model.compile(optimizer, "mse")
@@ -372,7 +368,6 @@ def test_a_keras_application(tmp_path):
     assert (found["macs"], found["parameters"], found["uncounted_ops"]) == (macs, model.count_params(), 0)
 
 
-@pytest.mark.slow
 def test_xception_has_twice_the_flops_that_the_popular_recipe_prints(tmp_path):
     """That recipe halves tfprof's total, and users report 1,925,897,756 from it."""
     model = keras.applications.Xception(weights=None, include_top=False, input_shape=(150, 150, 3))

@@ -50,7 +50,6 @@ def test_attention(tmp_path, library):
 
 
 @LIBRARIES
-@pytest.mark.slow
 def test_embedding_lstm_and_dense(tmp_path, library):
     layers = library.layers
     stack = [layers.Embedding(11, 4, mask_zero=True), layers.LSTM(3, dropout=0.5), layers.Dense(2)]

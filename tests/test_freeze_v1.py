@@ -235,11 +235,7 @@ def calling(*functions):
         ),
         (calling(function("F0", "F1"), function("F1", "F0")), "the function F0 calls itself"),
         (calling(*(function(f"F{i}", f"F{i + 1}") for i in range(300))), "256 calls deep"),
-        pytest.param(
-            calling(*(function(f"F{i}", *[f"F{i + 1}"] * 99) for i in range(9))),
-            "2,000,000 inlined nodes",
-            marks=pytest.mark.slow,
-        ),
+        (calling(*(function(f"F{i}", *[f"F{i + 1}"] * 99) for i in range(9))), "2,000,000 inlined nodes"),
     ],
     ids=["cycle", "dangling", "no_function", "undefined_op", "recursion", "deep", "wide"],
 )

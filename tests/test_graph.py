@@ -168,7 +168,6 @@ def with_functions(path, callees):
 
 
 @pytest.mark.parametrize("command", ["graph", "flops"])
-@pytest.mark.slow
 def test_faults_name_the_node(command, tmp_path):
     path = tmp_path / "bad.pbtxt"
     x = placeholder_node("x", 2)
@@ -194,7 +193,6 @@ def test_faults_name_the_node(command, tmp_path):
     assert "unfold into more than the limit" in complaint(status=3)
 
 
-@pytest.mark.slow
 def test_a_deep_graph_needs_no_stack(tmp_path):
     nodes = [(f"n{i + 1}", "Relu", [f"n{i}"]) for i in reversed(range(100_000))]
     assert summary("flops", text_graph(tmp_path / "deep.pbtxt", *nodes, placeholder_node("n0", 3)))["flops"] == 300_000

@@ -31,7 +31,6 @@ def test_ten_thousand_threads(space):
     assert by("part", result["tables"]["breakdown"])["host_compute"]["time_us"] == threads
 
 
-@pytest.mark.slow
 def test_many_steps_and_as_many_names(space):
     steps = 20_000
     for number in range(steps):
@@ -78,7 +77,6 @@ def test_a_sliced_stream_has_no_host_compute_at_a_high_thread_count(long_stream)
     assert by("part", table("overview", long_stream, "--jobs", "4"))["host_compute"]["time_us"] == 0
 
 
-@pytest.mark.slow
 def test_a_sliced_stream_gives_the_same_overview_on_one_thread(long_stream):
     assert report(long_stream, "--jobs", "1") == report(long_stream, "--jobs", "4")
 

@@ -213,7 +213,6 @@ def scan(x, turns):
 
 @pytest.mark.parametrize("functional", [True, False])
 @pytest.mark.parametrize("turns", [10, 1_000_000])
-@pytest.mark.slow
 def test_a_loop_keeps_what_it_stores(tmp_path, turns, functional):
     model = saved(tmp_path, lambda x: scan(x, turns), functional_control_flow=functional)
     # The input, the list, and the stacked copy of it. An array is stacked by a list of its indexes.
@@ -226,7 +225,6 @@ def repeat(x, turns):
 
 
 @pytest.mark.parametrize("turns", [50, 1_000_000])
-@pytest.mark.slow
 def test_training_keeps_every_turn_of_a_loop(tmp_path, turns):
     model = saved(tmp_path, lambda x: repeat(x, turns))
     assert tensor_bytes(*model, "--batch", BATCH) == near(3 * TENSOR + MATRIX)
@@ -389,7 +387,6 @@ def test_onnx_and_tflite(tmp_path):
         assert training["peak_bytes"] == near(5.5 * TENSOR + 9 * MATRIX, 0.6 * TENSOR)
 
 
-@pytest.mark.slow
 def test_a_long_chain(tmp_path):
     chain = [(f"n{i + 1}", "Exp", [f"n{i}"]) for i in range(100_000)]
     path = text_graph(tmp_path / "graph.pbtxt", placeholder_node("n0", BATCH, WIDTH), *chain)
@@ -426,7 +423,6 @@ def test_a_folder_gives_its_profile_before_its_model(tmp_path):
     assert summary("memory", tmp_path) == summary("memory", FIXTURES / "leak")
 
 
-@pytest.mark.slow
 def test_against_a_real_run(tmp_path):
     workload = [sys.executable, ROOT / "bench" / "memory_workload.py", tmp_path]
     subprocess.run([*workload, "small MLP", "keras", "8192", "adam", "float32"], check=True, capture_output=True)

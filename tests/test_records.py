@@ -198,7 +198,6 @@ def test_a_false_length_takes_no_memory_even_if_that_much_follows(tmp_path):
 
 @pytest.mark.parametrize("packing", ["none", "gzip"])
 @pytest.mark.parametrize("length", [2**22, 2**23, 2**30])
-@pytest.mark.slow
 def test_the_search_for_a_sound_record_is_linear(tmp_path, packing, length):
     """Two million sound lengths, each of a payload that is not. To check them all would take terabytes of reading."""
     sound = write_records(tmp_path / "sound", payloads(5)).read_bytes()
@@ -208,7 +207,6 @@ def test_the_search_for_a_sound_record_is_linear(tmp_path, packing, length):
 
 
 @pytest.mark.parametrize("packing", ["none", "gzip"])
-@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(tmp_path, packing):
     records = [example(image=bytes(5000), label=i % 10) for i in range(2000)]
     piece = PACKINGS[packing](write_records(tmp_path / "piece", records).read_bytes())

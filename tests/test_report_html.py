@@ -48,7 +48,6 @@ def test_it_opens_from_disk_and_hostile_names_stay_text(tmp_path, visit):
     assert page.title() != "ran"
 
 
-@pytest.mark.slow
 def test_large_tables_are_cut_to_fit_and_it_says_so(space, tmp_path):
     count = 30_000
     stream = space.gpu()
@@ -63,7 +62,6 @@ def test_large_tables_are_cut_to_fit_and_it_says_so(space, tmp_path):
     assert (tmp_path / "report.html").stat().st_size > 7 * 10**6
 
 
-@pytest.mark.slow
 def test_a_large_timeline_is_thinned_and_the_page_says_so(tmp_path, visit):
     event = '{"ph":"X","name":"work","pid":1,"tid":%d,"ts":%d,"dur":7}'
     events = ",".join(event % (index % 4, 1009 * index) for index in range(500_000))
@@ -75,7 +73,6 @@ def test_a_large_timeline_is_thinned_and_the_page_says_so(tmp_path, visit):
     expect(visit((tmp_path / "report.html").as_uri()).get_by_text(note)).to_be_visible()
 
 
-@pytest.mark.slow
 def test_long_curves_are_thinned_and_keep_their_ends(tmp_path):
     count = 150_000
     with (tmp_path / "events.out.tfevents.1").open("wb") as file:

@@ -279,7 +279,6 @@ def test_follow_a_live_run_from_before_it_begins(tmp_path):
             assert (point["run"], point["step"], point["value"]) == (name, step, step / 2)
 
 
-@pytest.mark.slow
 def test_memory_does_not_grow_with_the_log(tmp_path):
     for name, steps in [("small", 2000), ("large", 8000)]:
         tags = {f"{'long/' * 15}{i}": 1 for i in range(60)}

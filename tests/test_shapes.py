@@ -50,7 +50,6 @@ def ones_for(x):
 
 
 @pytest.mark.parametrize("seed", range(12))
-@pytest.mark.slow
 def test_random_graphs_and_their_gradients(seed, tmp_path):
     rng = random.Random(seed)
     steps = random_graphs.STEPS[seed % 3 :: 3]

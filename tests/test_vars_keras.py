@@ -43,7 +43,6 @@ def assert_holds_model(path, model):
 
 
 @pytest.mark.parametrize("name", ["model.keras", "model.h5", "model.weights.h5", "ckpt"])
-@pytest.mark.slow
 def test_every_way_to_save_a_model(model, tmp_path, name):
     path = tmp_path / name
     if name == "ckpt":
